@@ -1,0 +1,50 @@
+//! Documents that the Hub signs and never changes, so that all validators judge the same bytes.
+
+use alloy_primitives::{Address, B256};
+use bytes::Bytes;
+use prost::Message;
+
+use crate::{Malformed, field, hash_parts, to_bytes, wallet};
+
+include!(concat!(env!("OUT_DIR"), "/quorate.sealed.v1.rs"));
+
+/// The largest sealed document that a validator reads.
+pub const MAX_SEALED_BYTES: usize = 16 << 20;
+
+pub trait Document: Message + Default {
+    const TAG: &[u8];
+
+    fn seal(&self, network_id: B256, hub: &wallet::Wallet) -> Bytes {
+        let document = self.encode_to_vec();
+        let signature = hub.sign_digest(hash_parts(&[Self::TAG, &network_id.0, &document]));
+        Sealed { document: document.into(), signature: to_bytes(signature) }.encode_to_vec().into()
+    }
+
+    fn open(sealed: &Bytes, network_id: B256, hub: Address) -> Result<Self, Malformed> {
+        let Sealed { document, signature } = Sealed::decode(sealed.clone())?;
+        let digest = hash_parts(&[Self::TAG, &network_id.0, &document]);
+        if wallet::digest_signer(digest, &field("signature", &signature)?) != Some(hub) {
+            return Err(Malformed(format!("a document that the Hub's key {hub} did not seal")));
+        }
+        Ok(Self::decode(document)?)
+    }
+
+    /// For bytes that [`Document::open`] has accepted before.
+    fn reopen(sealed: &Bytes) -> Result<Self, Malformed> {
+        Ok(Self::decode(Sealed::decode(sealed.clone())?.document)?)
+    }
+}
+
+impl Document for Proposal {
+    const TAG: &[u8] = b"quorate-proposal-v1";
+}
+
+impl Document for Submission {
+    const TAG: &[u8] = b"quorate-submission-v1";
+}
+
+impl Proposal {
+    pub fn binding_hashes(&self) -> Result<Vec<B256>, Malformed> {
+        self.bindings.chunks(32).map(|hash| field("bindings", hash)).collect()
+    }
+}

@@ -1,0 +1,1 @@
+//! EIP-2335 keystores.
