@@ -1,0 +1,20 @@
+//! Follows an EVM chain through endpoints that may lag, drop logs or reorganize, and proves each replay complete.
+//!
+//! [`Follower`] is the way in. `docs/contracts.md` describes the contracts, the proof and the limits.
+
+pub mod contracts;
+pub mod decode;
+mod deployment;
+pub mod dev;
+mod error;
+mod follower;
+pub mod http;
+pub mod intent;
+mod rpc;
+mod store;
+
+pub use deployment::{Deployment, Stream};
+pub use error::{ChainError, Refusal};
+pub use follower::Follower;
+pub use rpc::Rpc;
+pub use store::{EventStore, MemoryEvents};

@@ -1,0 +1,225 @@
+//! Drives an anvil that was started with `--no-mining`: nothing is mined, and no time passes, until the caller says.
+//!
+//! anvil's first account deploys and owns the contracts, and is their treasury, slasher, arbiter and relayer. Its
+//! transactions run in the order in which they were queued.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, U64, U256, hex};
+use alloy_sol_types::{SolCall, SolConstructor};
+use quorate_proto::wallet::Wallet;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use crate::contracts::{NectaToken, ProjectRegistry, Staking, ValidatorRegistry, bytecode};
+pub use crate::intent::Intent;
+use crate::intent::Scope;
+use crate::{ChainError, Deployment, Rpc};
+
+// Gas is stated, since an estimate would not see the transactions queued before this one.
+const CALL_GAS: u64 = 1_000_000;
+const DEPLOY_GAS: u64 = 6_000_000;
+/// Far above the base fee, so that a run of full blocks strands nothing in the queue.
+const MAX_FEE_PER_GAS: u64 = 1_000_000_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DevError {
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error("transaction {0} is not mined")]
+    Unmined(B256),
+    #[error("transaction {0} reverted")]
+    Reverted(B256),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contracts {
+    pub token: Address,
+    pub staking: Address,
+    pub project_registry: Address,
+    pub validator_registry: Address,
+    pub first_block: u64,
+}
+
+impl Contracts {
+    pub fn deployment(&self, chain_id: u64) -> Deployment {
+        let Self { staking, project_registry, first_block, .. } = *self;
+        Deployment { chain_id, staking, project_registry, first_block }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct NewProject<'a> {
+    pub slug: &'a str,
+    pub consensus_hash: B256,
+    pub manifest_hash: B256,
+    pub epoch_secs: u32,
+    pub min_collateral: U256,
+    pub dispute_window_secs: u32,
+}
+
+#[derive(Debug, Clone)]
+pub struct DevChain {
+    rpc: Rpc,
+    /// Each owner's last relayed transaction, and the scope of an intent queued behind it.
+    relayed: Arc<Mutex<HashMap<Address, (B256, Scope)>>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Receipt {
+    status: U64,
+    block_number: U64,
+    contract_address: Option<Address>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Transaction {
+    block_number: Option<U64>,
+}
+
+impl DevChain {
+    /// The first account of anvil's default mnemonic.
+    pub const OPERATOR: Address = alloy_primitives::address!("0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266");
+
+    pub fn new(rpc: Rpc) -> Self {
+        Self { rpc, relayed: Arc::default() }
+    }
+
+    pub fn rpc(&self) -> &Rpc {
+        &self.rpc
+    }
+
+    /// Mines one block with what is queued and fits. `timestamp` may equal that of the head.
+    pub async fn mine_at(&self, timestamp: u64) -> Result<(), DevError> {
+        self.command("evm_mine", json!([timestamp])).await
+    }
+
+    pub async fn mine(&self, blocks: u64, interval_secs: u64) -> Result<(), DevError> {
+        // Only a set interval keeps wall time out of the timestamps.
+        self.command("anvil_setBlockTimestampInterval", json!([interval_secs])).await?;
+        self.command("anvil_mine", json!([U64::from(blocks)])).await
+    }
+
+    /// Queues a call by the operator.
+    pub async fn send(&self, to: Address, call: &impl SolCall) -> Result<B256, DevError> {
+        self.queue(Self::OPERATOR, Some(to), hex::encode(call.abi_encode())).await
+    }
+
+    /// Queues a call by any account, and funds it for gas. Its place among other accounts' calls is not defined.
+    pub async fn send_as(&self, from: Address, to: Address, call: &impl SolCall) -> Result<B256, DevError> {
+        self.command("anvil_impersonateAccount", json!([from])).await?;
+        self.command("anvil_setBalance", json!([from, U256::from(u128::MAX)])).await?;
+        self.queue(from, Some(to), hex::encode(call.abi_encode())).await
+    }
+
+    /// Fails unless each of `transactions` is mined and succeeded.
+    pub async fn confirm(&self, transactions: &[B256]) -> Result<(), DevError> {
+        for &transaction in transactions {
+            self.receipt(transaction).await?;
+        }
+        Ok(())
+    }
+
+    /// Mines a block for each contract, all at the head's timestamp.
+    pub async fn deploy(&self) -> Result<Contracts, DevError> {
+        let admin = Self::OPERATOR;
+        let (token, first_block) =
+            self.create(bytecode::NECTA_TOKEN, NectaToken::constructorCall { minter: admin }.abi_encode()).await?;
+        let (registry, _) = self.create(bytecode::PROJECT_REGISTRY, Vec::new()).await?;
+        let arguments = Staking::constructorCall { token, registry, treasury: admin, admin }.abi_encode();
+        let (staking, _) = self.create(bytecode::STAKING, arguments).await?;
+        let arguments = ValidatorRegistry::constructorCall { announcer: admin }.abi_encode();
+        let (validator_registry, _) = self.create(bytecode::VALIDATOR_REGISTRY, arguments).await?;
+        Ok(Contracts { token, staking, project_registry: registry, validator_registry, first_block })
+    }
+
+    pub async fn mint(&self, contracts: &Contracts, to: Address, amount: U256) -> Result<B256, DevError> {
+        self.send(contracts.token, &NectaToken::mintCall { to, amount }).await
+    }
+
+    /// Queues the registration as `developer`. Mine it before queueing a bond for the project.
+    pub async fn register_project(
+        &self,
+        contracts: &Contracts,
+        developer: Address,
+        project: &NewProject<'_>,
+    ) -> Result<B256, DevError> {
+        let first = ProjectRegistry::Version {
+            consensusHash: project.consensus_hash,
+            manifestHash: project.manifest_hash,
+            minCollateral: project.min_collateral,
+            disputeWindowSecs: project.dispute_window_secs,
+        };
+        let call = ProjectRegistry::registerCall { slug: project.slug.into(), epochSecs: project.epoch_secs, first };
+        self.send_as(developer, contracts.project_registry, &call).await
+    }
+
+    /// Signs `intent` and queues it. One that reverts takes the owner's later intents in that block with it.
+    pub async fn relay(&self, contracts: &Contracts, owner: &Wallet, intent: Intent) -> Result<B256, DevError> {
+        let mut relayed = self.relayed.lock().await;
+        let mut scope = match relayed.get(&owner.address()) {
+            Some(&(last, scope)) if scope.staking == contracts.staking && self.is_queued(last).await? => scope,
+            _ => self.scope(contracts, owner.address()).await?,
+        };
+        let data = hex::encode(intent.sign(owner, &scope));
+        let transaction = self.queue(Self::OPERATOR, Some(contracts.staking), data).await?;
+        scope.nonce = scope.nonce.saturating_add(U256::ONE);
+        scope.permit_nonce = scope.permit_nonce.saturating_add(U256::from(matches!(intent, Intent::Bond { .. })));
+        relayed.insert(owner.address(), (transaction, scope));
+        Ok(transaction)
+    }
+
+    /// The scope of `owner`'s next intent as of the head, with no deadline.
+    pub async fn scope(&self, contracts: &Contracts, owner: Address) -> Result<Scope, DevError> {
+        Ok(Scope {
+            chain_id: self.rpc.chain_id().await?,
+            staking: contracts.staking,
+            token: contracts.token,
+            nonce: self.rpc.call(contracts.staking, &Staking::noncesCall { owner }).await?,
+            permit_nonce: self.rpc.call(contracts.token, &NectaToken::noncesCall { owner }).await?,
+            deadline: U256::MAX,
+        })
+    }
+
+    async fn create(&self, code: &str, arguments: Vec<u8>) -> Result<(Address, u64), DevError> {
+        let transaction = self.queue(Self::OPERATOR, None, format!("{code}{}", hex::encode(arguments))).await?;
+        self.mine_at(self.rpc.head().await?.timestamp).await?;
+        let receipt = self.receipt(transaction).await?;
+        Ok((receipt.contract_address.ok_or(DevError::Reverted(transaction))?, receipt.block_number.to()))
+    }
+
+    async fn queue(&self, from: Address, to: Option<Address>, data_hex: String) -> Result<B256, DevError> {
+        let transaction = json!({
+            "from": from,
+            "to": to,
+            "data": format!("0x{data_hex}"),
+            "gas": U64::from(if to.is_some() { CALL_GAS } else { DEPLOY_GAS }),
+            "maxFeePerGas": U64::from(MAX_FEE_PER_GAS),
+            "maxPriorityFeePerGas": U64::ZERO,
+        });
+        Ok(self.rpc.request("eth_sendTransaction", [transaction]).await?)
+    }
+
+    async fn is_queued(&self, transaction: B256) -> Result<bool, DevError> {
+        let known: Option<Transaction> = self.rpc.request("eth_getTransactionByHash", [transaction]).await?;
+        Ok(known.is_some_and(|known| known.block_number.is_none()))
+    }
+
+    async fn receipt(&self, transaction: B256) -> Result<Receipt, DevError> {
+        match self.rpc.request::<_, Option<Receipt>>("eth_getTransactionReceipt", [transaction]).await? {
+            None => Err(DevError::Unmined(transaction)),
+            Some(receipt) if receipt.status.is_zero() => Err(DevError::Reverted(transaction)),
+            Some(receipt) => Ok(receipt),
+        }
+    }
+
+    async fn command(&self, method: &'static str, params: serde_json::Value) -> Result<(), DevError> {
+        self.rpc.request::<_, IgnoredAny>(method, params).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,225 @@
+//! Follows Staking and ProjectRegistry. Nothing leaves the follower that is not proven complete at a block.
+
+mod boundaries;
+mod endpoint;
+mod history;
+mod logs;
+mod proof;
+mod record;
+mod replay;
+mod span;
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use quorate_rules::blocks::{Block, Boundary};
+use quorate_rules::necter::registry::Projects;
+use quorate_rules::necter::staking::Ledger;
+use url::Url;
+
+use self::boundaries::Boundaries;
+use self::endpoint::Endpoint;
+use self::history::{History, Prefix};
+use self::proof::Proof;
+use self::replay::Replay;
+use crate::{ChainError, Deployment, EventStore, Rpc, Stream};
+
+/// After this many syncs in a row that found only lower heads, the chain is taken to have become shorter.
+const MAX_LAGGING_SYNCS: u32 = 32;
+
+/// Its futures may be dropped at any point: what was stored by then is kept.
+pub struct Follower {
+    deployment: Deployment,
+    endpoints: Vec<Endpoint>,
+    /// The endpoint that answered last. It is used until it fails.
+    active: usize,
+    staking: History,
+    registry: History,
+    proven: Option<Proven>,
+    lagging_syncs: u32,
+    dropped_logs: u64,
+    boundaries: Boundaries,
+    ledger_replay: Replay<Ledger>,
+    projects_replay: Replay<Projects>,
+    projects: Arc<Projects>,
+}
+
+/// A head, and all the events of its chain.
+#[derive(Clone, Copy)]
+struct Proven {
+    head: Block,
+    staking: Prefix,
+    registry: Prefix,
+}
+
+impl Follower {
+    /// `max_log_range` is the most blocks that one `eth_getLogs` may span.
+    pub fn new(
+        urls: &[Url],
+        deployment: Deployment,
+        max_log_range: u64,
+        store: Arc<dyn EventStore>,
+    ) -> Result<Self, ChainError> {
+        Self::with_endpoints(urls.iter().map(Rpc::new).collect::<Result<_, _>>()?, deployment, max_log_range, store)
+    }
+
+    pub fn with_endpoints(
+        endpoints: Vec<Rpc>,
+        deployment: Deployment,
+        max_log_range: u64,
+        store: Arc<dyn EventStore>,
+    ) -> Result<Self, ChainError> {
+        if endpoints.is_empty() {
+            return Err(ChainError::NoEndpoint);
+        }
+        Ok(Self {
+            deployment,
+            endpoints: endpoints.into_iter().map(|rpc| Endpoint::new(rpc, max_log_range)).collect(),
+            active: 0,
+            staking: History::open(Stream::Staking, &deployment, store.clone())?,
+            registry: History::open(Stream::Projects, &deployment, store)?,
+            proven: None,
+            lagging_syncs: 0,
+            dropped_logs: 0,
+            boundaries: Boundaries::default(),
+            ledger_replay: Replay::default(),
+            projects_replay: Replay::default(),
+            projects: Arc::default(),
+        })
+    }
+
+    /// Follows both contracts to the head, and returns it once their events are proven complete.
+    /// While the endpoints lag behind the last head, that one is returned again.
+    pub async fn sync(&mut self) -> Result<Block, ChainError> {
+        let result = self.on_any_endpoint(|follower| Box::pin(follower.sync_active())).await;
+        match (result, self.standing_proof()?) {
+            (Err(ChainError::Lagging { .. }), Some(proven)) => {
+                self.lagging_syncs += 1;
+                Ok(proven.head)
+            }
+            (result, _) => result.inspect(|_| self.lagging_syncs = 0),
+        }
+    }
+
+    /// As of the last sync.
+    pub fn projects(&self) -> Arc<Projects> {
+        self.projects.clone()
+    }
+
+    /// How many foreign, repeated or removed logs have been dropped.
+    pub fn dropped_logs(&self) -> u64 {
+        self.dropped_logs
+    }
+
+    /// The highest block before `time`, and its child; `None` while the last synced head is before `time`.
+    pub async fn locate(&mut self, time: u64) -> Result<Option<Boundary>, ChainError> {
+        let Some(Proven { head, .. }) = self.proven.filter(|proven| proven.head.timestamp >= time) else {
+            return Ok(None);
+        };
+        self.on_any_endpoint(|this| Box::pin(this.boundaries.locate(&this.endpoints[this.active].rpc, head, time)))
+            .await
+    }
+
+    /// Staking as it was at the end of `block`, which must be the last synced head or an ancestor of it.
+    pub async fn ledger_at(&mut self, block: Block) -> Result<Arc<Ledger>, ChainError> {
+        let Some(Proven { head, .. }) = self.standing_proof()?.filter(|proven| block.number <= proven.head.number)
+        else {
+            return Err(ChainError::NotProven { number: block.number });
+        };
+        self.on_any_endpoint(|this| Box::pin(check_ancestor(&this.endpoints[this.active].rpc, block, head))).await?;
+        let events = self.staking.up_to_block(block.number)?;
+        self.ledger_replay.to(&mut self.staking, events).await
+    }
+
+    /// Tries each endpoint in turn from the active one, and gives the first error if none succeeds.
+    async fn on_any_endpoint<T>(
+        &mut self,
+        work: impl for<'a> Fn(&'a mut Self) -> BoxFuture<'a, Result<T, ChainError>>,
+    ) -> Result<T, ChainError> {
+        let mut first_error = None;
+        for _ in 0..self.endpoints.len() {
+            let result = match self.endpoints[self.active].identify(self.deployment).await {
+                Ok(()) => work(self).await,
+                Err(error) => Err(error),
+            };
+            match result {
+                Err(error) if error.is_of_endpoint() => {
+                    if self.endpoints.len() > 1 {
+                        tracing::warn!(%error, "trying the next RPC endpoint");
+                    }
+                    self.endpoints[self.active].forget_identity();
+                    self.active = (self.active + 1) % self.endpoints.len();
+                    first_error.get_or_insert(error);
+                }
+                result => return result,
+            }
+        }
+        Err(first_error.unwrap_or(ChainError::NoEndpoint))
+    }
+
+    async fn sync_active(&mut self) -> Result<Block, ChainError> {
+        let rpc = self.endpoints[self.active].rpc.clone();
+        let header = rpc.head_header().await?;
+        let head = header.block;
+        let standing = self.standing_proof()?;
+        if let Some(Proven { head: last, .. }) = standing {
+            if head == last {
+                return Ok(head);
+            }
+            // An ancestor of the last head cannot be later than it; a shorter fork soon is.
+            if head.number < last.number && head.timestamp <= last.timestamp && self.lagging_syncs < MAX_LAGGING_SYNCS {
+                return Err(ChainError::Lagging { endpoint: rpc.origin(), head: head.number, seen: last.number });
+            }
+        }
+        // The counts come first: by the end of a long sync, the state at this head is pruned.
+        let counts = futures::try_join!(rpc.event_count(&self.staking, head), rpc.event_count(&self.registry, head))?;
+        let proven = match standing {
+            Some(last) if last.head.hash == header.parent_hash && counts == (last.staking.len, last.registry.len) => {
+                for history in [&mut self.staking, &mut self.registry] {
+                    history.append(&[], head.number.saturating_add(1))?;
+                }
+                Proven { head, ..last }
+            }
+            _ => self.prove(head, counts).await?,
+        };
+        self.projects = self.projects_replay.to(&mut self.registry, proven.registry).await?;
+        self.proven = Some(proven);
+        Ok(head)
+    }
+
+    /// The last proof, unless a rewind has since dropped some of its events.
+    fn standing_proof(&self) -> Result<Option<Proven>, ChainError> {
+        let Some(proven) = self.proven else { return Ok(None) };
+        Ok((self.staking.starts_with(proven.staking)? && self.registry.starts_with(proven.registry)?).then_some(proven))
+    }
+
+    async fn prove(&mut self, head: Block, counts: (u64, u64)) -> Result<Proven, ChainError> {
+        let (endpoint, dropped_logs) = (&mut self.endpoints[self.active], &mut self.dropped_logs);
+        let staking =
+            Proof { endpoint, history: &mut self.staking, dropped_logs, head, count: counts.0 }.complete().await?;
+        let registry =
+            Proof { endpoint, history: &mut self.registry, dropped_logs, head, count: counts.1 }.complete().await?;
+        endpoint.rpc.confirm_head(head).await?;
+        Ok(Proven { head, staking, registry })
+    }
+}
+
+async fn check_ancestor(rpc: &Rpc, block: Block, head: Block) -> Result<(), ChainError> {
+    if rpc.known_header(block.number).await?.block != block {
+        return Err(ChainError::NotCanonical { number: block.number });
+    }
+    if !rpc.is_canonical(head.into()).await? {
+        return Err(ChainError::NotProven { number: block.number });
+    }
+    Ok(())
+}
+
+/// Keeps long computations off the threads that serve sockets.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this future.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,166 @@
+//! One JSON-RPC endpoint. Whatever it writes is quoted through [`Secrets`] before it reaches an error.
+
+mod refusal;
+mod secrets;
+mod transport;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use alloy_json_rpc::{RpcError, RpcRecv, RpcSend};
+use alloy_primitives::{Address, B256, Bytes, U64};
+use alloy_rpc_client::RpcClient;
+use alloy_sol_types::SolCall;
+use alloy_transport::{TransportError, TransportErrorKind};
+use quorate_rules::blocks::Block;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tracing::Dispatch;
+use tracing::instrument::WithSubscriber;
+use url::Url;
+
+use self::secrets::Secrets;
+use crate::http::{self, HttpError};
+use crate::{ChainError, Refusal};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const RATE_LIMIT_PAUSES_MILLIS: [u64; 4] = [250, 500, 1000, 2000];
+
+#[derive(Clone)]
+pub struct Rpc {
+    client: RpcClient,
+    origin: Arc<str>,
+    secrets: Arc<Secrets>,
+}
+
+/// A block and its link to the one before.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Header {
+    pub block: Block,
+    pub parent_hash: B256,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct HeaderReply {
+    number: U64,
+    hash: B256,
+    timestamp: U64,
+    parent_hash: B256,
+}
+
+impl Rpc {
+    pub fn new(url: &Url) -> Result<Self, ChainError> {
+        Self::with_timeout(url, TIMEOUT)
+    }
+
+    pub fn with_timeout(url: &Url, timeout: Duration) -> Result<Self, ChainError> {
+        let origin = http::origin(url);
+        match transport::connect(url, timeout) {
+            Ok(client) => Ok(Self { client, origin: origin.into(), secrets: Arc::new(Secrets::of(url)) }),
+            Err(cause) => Err(ChainError::Http { endpoint: origin, cause }),
+        }
+    }
+
+    /// Sends one request, and again after a pause while it is rate limited.
+    pub async fn request<P: RpcSend, R: RpcRecv>(&self, method: &'static str, params: P) -> Result<R, ChainError> {
+        let mut pauses = RATE_LIMIT_PAUSES_MILLIS.into_iter();
+        loop {
+            // alloy traces replies verbatim, and a reply may echo the key.
+            let reply = self.client.request(method, params.clone()).with_subscriber(Dispatch::none()).await;
+            match (reply.map_err(|error| self.explain(method, error)), pauses.next()) {
+                (Err(ChainError::Refused { kind: Refusal::RateLimited, .. }), Some(pause)) => {
+                    tokio::time::sleep(Duration::from_millis(pause)).await;
+                }
+                (result, _) => return result,
+            }
+        }
+    }
+
+    pub async fn head(&self) -> Result<Block, ChainError> {
+        Ok(self.head_header().await?.block)
+    }
+
+    /// The canonical block at `number`, if the endpoint has one.
+    pub async fn block(&self, number: u64) -> Result<Option<Block>, ChainError> {
+        Ok(self.header(number).await?.map(|header| header.block))
+    }
+
+    pub async fn chain_id(&self) -> Result<u64, ChainError> {
+        Ok(self.request::<_, U64>("eth_chainId", json!([])).await?.to())
+    }
+
+    /// Calls a view at the head.
+    pub async fn call<C: SolCall>(&self, to: Address, call: &C) -> Result<C::Return, ChainError> {
+        self.call_at(to, call, json!("latest")).await
+    }
+
+    pub(crate) async fn call_at<C: SolCall>(
+        &self,
+        to: Address,
+        call: &C,
+        block: Value,
+    ) -> Result<C::Return, ChainError> {
+        let call = json!({"to": to, "data": Bytes::from(call.abi_encode())});
+        let returned: Bytes = self.request("eth_call", (call, block)).await?;
+        C::abi_decode_returns_validate(&returned)
+            .map_err(|error| self.malformed(format_args!("the result of {}: {error}", C::SIGNATURE)))
+    }
+
+    pub(crate) async fn head_header(&self) -> Result<Header, ChainError> {
+        self.header_by_tag(json!("latest")).await?.ok_or_else(|| self.malformed("the latest block is null"))
+    }
+
+    pub(crate) async fn header(&self, number: u64) -> Result<Option<Header>, ChainError> {
+        match self.header_by_tag(json!(U64::from(number))).await? {
+            Some(Header { block, .. }) if block.number != number => {
+                Err(self.malformed(format_args!("block {} in place of block {number}", block.number)))
+            }
+            header => Ok(header),
+        }
+    }
+
+    async fn header_by_tag(&self, tag: Value) -> Result<Option<Header>, ChainError> {
+        let reply: Option<HeaderReply> = self.request("eth_getBlockByNumber", (tag, false)).await?;
+        Ok(reply.map(|reply| Header {
+            block: Block { number: reply.number.to(), hash: reply.hash, timestamp: reply.timestamp.to() },
+            parent_hash: reply.parent_hash,
+        }))
+    }
+
+    pub(crate) fn origin(&self) -> String {
+        self.origin.to_string()
+    }
+
+    pub(crate) fn malformed(&self, reason: impl fmt::Display) -> ChainError {
+        ChainError::Malformed { endpoint: self.origin(), reason: self.secrets.quote(&reason.to_string()) }
+    }
+
+    fn explain(&self, method: &'static str, error: TransportError) -> ChainError {
+        let refused = |code: i64, message: String| ChainError::Refused {
+            endpoint: self.origin(),
+            method,
+            kind: refusal::classify(code, &message),
+            message: self.secrets.quote(&message),
+        };
+        match error {
+            RpcError::ErrorResp(payload) => refused(payload.code, payload.to_string()),
+            RpcError::Transport(TransportErrorKind::HttpError(reply)) => {
+                refused(reply.status.into(), format!("HTTP {}: {}", reply.status, reply.body))
+            }
+            RpcError::Transport(TransportErrorKind::Custom(cause)) => match cause.downcast::<HttpError>() {
+                Ok(cause) => ChainError::Http { endpoint: self.origin(), cause: *cause },
+                Err(other) => self.malformed(format_args!("{method}: {other}")),
+            },
+            RpcError::DeserError { err, .. } => self.malformed(format_args!("{method}: {err}")),
+            other => self.malformed(format_args!("{method}: {other}")),
+        }
+    }
+}
+
+impl fmt::Debug for Rpc {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Rpc").field(&self.origin).finish()
+    }
+}
