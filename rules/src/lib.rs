@@ -2,4 +2,13 @@
 //! same code.
 
 pub mod blocks;
+pub mod duties;
 pub mod necter;
+pub mod quorum;
+mod recent;
+pub mod sealed;
+
+pub use recent::Recent;
+
+/// Monotonic local time. It paces retries and never decides what is signed.
+pub type Millis = u64;

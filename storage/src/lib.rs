@@ -1,1 +1,11 @@
+//! What a validator keeps on disk. Claims' bodies are bytes here, so a new kind of claim changes nothing.
+
+mod certificates;
+mod db;
 pub mod keystore;
+mod signing_log;
+pub mod tables;
+
+pub use certificates::{Certificates, Lane, OutboxEntry};
+pub use db::{Changes, Db, Format, Order, StoreError, Table};
+pub use signing_log::{Refusal, SigningLog};

@@ -1,0 +1,101 @@
+//! Queues the rounds that must be executed, and gathers their claims into groups that every validator forms alike.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use quorate_proto::ClaimKey;
+
+use super::{
+    Action, Context, Setback,
+    submissions::{Pending, Submissions},
+};
+use crate::{Millis, necter::receipt::Receipt, quorum::Derived};
+
+const MAX_RUNNING: usize = 64;
+const MAX_CRASHES: u32 = 3;
+const RETRY_AFTER: Millis = 2_000;
+/// How long finished claims wait for the next one in their group, so that a slow task holds back no other.
+const GROUP_PATIENCE: Millis = 1_000;
+
+#[derive(Default)]
+pub(super) struct Executions {
+    queue: VecDeque<Run>,
+    paused: VecDeque<(Millis, Run)>,
+    running: BTreeMap<ClaimKey, Run>,
+    groups: BTreeMap<u64, Group>,
+    next_group: u64,
+    pub problem: Option<String>,
+}
+
+struct Run {
+    round: Pending,
+    group: u64,
+    crashes: u32,
+}
+
+struct Group {
+    unfinished: usize,
+    finished: Vec<Derived>,
+    last_finished: Millis,
+}
+
+impl Executions {
+    pub fn add_group(&mut self, rounds: Vec<Pending>) {
+        let group = self.next_group;
+        self.next_group += 1;
+        self.groups.insert(group, Group { unfinished: rounds.len(), finished: Vec::new(), last_finished: 0 });
+        self.queue.extend(rounds.into_iter().map(|round| Run { round, group, crashes: 0 }));
+    }
+
+    /// Starts what has room to run, and returns the claims that are ready, each list for one root.
+    pub fn drive(&mut self, cx: &mut Context, submissions: &Submissions) -> Vec<Vec<Derived>> {
+        while let Some((_, run)) = self.paused.pop_front_if(|(due, _)| *due <= cx.now) {
+            self.queue.push_back(run);
+        }
+        while self.running.len() < MAX_RUNNING
+            && let Some(run) = self.queue.pop_front()
+        {
+            let key = run.round.key;
+            if submissions.state(&key).is_some() {
+                cx.actions.push(Action::Execute { key, job: run.round.case.job.clone() });
+                self.running.insert(key, run);
+            } else {
+                self.finish(cx.now, run.group, None);
+            }
+        }
+        let mut ready = Vec::new();
+        self.groups.retain(|_, group| {
+            if !group.finished.is_empty() && (group.unfinished == 0 || group.last_finished + GROUP_PATIENCE <= cx.now) {
+                ready.push(std::mem::take(&mut group.finished));
+            }
+            group.unfinished > 0
+        });
+        ready
+    }
+
+    /// Returns why the round has failed, if it has.
+    pub fn on_executed(&mut self, now: Millis, key: ClaimKey, result: Result<Receipt, Setback>) -> Option<String> {
+        let mut run = self.running.remove(&key)?;
+        run.crashes += u32::from(matches!(result, Err(Setback::Crashed(_))));
+        self.problem = None;
+        match result {
+            Ok(receipt) => self.finish(now, run.group, run.round.derive(Some(receipt))),
+            Err(setback) if matches!(setback, Setback::Final(_)) || run.crashes >= MAX_CRASHES => {
+                self.finish(now, run.group, None);
+                return Some(setback.to_string());
+            }
+            Err(setback) => {
+                self.problem = Some(setback.to_string());
+                self.paused.push_back((now + RETRY_AFTER, run));
+            }
+        }
+        None
+    }
+
+    fn finish(&mut self, now: Millis, group: u64, derived: Option<Derived>) {
+        if let Some(group) = self.groups.get_mut(&group) {
+            group.unfinished -= 1;
+            group.last_finished = now;
+            group.finished.extend(derived);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Every duty, timer and signing decision of a validator, behind [`Duties::step`].
+//!
+//! A claim is attested only if this validator derived it from its own chain, the Hub's sealed bytes and certificates.
+//! When it cannot, it signs nothing and says why.
+
+mod catch_up;
+mod draws;
+mod executions;
+mod io;
+mod report;
+mod retry;
+mod rounds;
+mod snapshots;
+mod submissions;
+mod watches;
+
+use std::sync::Arc;
+
+use alloy_primitives::B256;
+pub use io::{Action, Input, Intake, ProjectEpoch, Purpose, Query, Setback, Watch};
+use quorate_proto::{Batch, ClaimKey, Kind, ValidatorSet};
+pub use report::Report;
+use serde::{Deserialize, Serialize};
+pub use snapshots::SnapshotStatus;
+
+use self::{catch_up::CatchUp, rounds::Rounds, snapshots::Snapshots, watches::Watches};
+use crate::{
+    Millis,
+    blocks::Block,
+    necter::registry::Projects,
+    quorum::{self, Derived, Quorum},
+    sealed::round::RoundState,
+};
+
+/// How often [`Input::Tick`] should come.
+pub const TICK: Millis = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Settings {
+    /// Blocks on top of a beacon block before its snapshot is signed.
+    pub confirmations: u64,
+    /// Blocks on top of an audit block before it decides a round.
+    pub audit_confirmations: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { confirmations: 32, audit_confirmations: 2 }
+    }
+}
+
+/// What a validator keeps across a restart, besides certificates and its signing log.
+#[derive(Debug, Clone, Default)]
+pub struct Resume {
+    pub next_cursor: u64,
+    pub open: Vec<Intake>,
+    pub watches: Vec<Watch>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DutyStatus {
+    pub head: Option<Block>,
+    pub peers: Vec<u32>,
+    pub snapshots: Vec<SnapshotStatus>,
+    pub submissions_pulled: u64,
+    pub open_rounds: usize,
+    /// What is holding rounds back, if anything.
+    pub rounds_problem: Option<String>,
+}
+
+pub struct Duties {
+    settings: Settings,
+    head: Option<Block>,
+    projects: Arc<Projects>,
+    quorum: Quorum,
+    snapshots: Snapshots,
+    watches: Watches,
+    rounds: Rounds,
+    catch_up: CatchUp,
+}
+
+/// What one step shares among the duties.
+struct Context<'a> {
+    now: Millis,
+    settings: Settings,
+    head: Block,
+    projects: &'a Projects,
+    quorum: &'a mut Quorum,
+    actions: Vec<Action>,
+}
+
+impl Context<'_> {
+    fn attest(&mut self, claims: Vec<Derived>) {
+        self.with_quorum(|quorum, now| quorum.attest(now, claims));
+    }
+
+    fn report(&mut self, report: Report) {
+        self.actions.push(Action::Report(report));
+    }
+
+    fn with_quorum(&mut self, step: impl FnOnce(&mut Quorum, Millis) -> Vec<quorum::Action>) {
+        self.actions.extend(step(self.quorum, self.now).into_iter().map(Action::Quorum));
+    }
+}
+
+impl Duties {
+    pub fn new(network_id: B256, set: Arc<ValidatorSet>, me: u32, settings: Settings, resume: Resume) -> Self {
+        Self {
+            settings,
+            head: None,
+            projects: Arc::default(),
+            quorum: Quorum::new(network_id, set, me),
+            snapshots: Snapshots::default(),
+            watches: Watches::resume(resume.watches),
+            rounds: Rounds::resume(resume.next_cursor, resume.open),
+            catch_up: CatchUp::default(),
+        }
+    }
+
+    #[must_use]
+    pub fn step(&mut self, now: Millis, input: Input) -> Vec<Action> {
+        if let Input::Head { head, projects } = &input {
+            (self.head, self.projects) = (Some(*head), projects.clone());
+        }
+        let Self { settings, head, projects, quorum, snapshots, watches, rounds, catch_up } = self;
+        let mut context =
+            Context { now, settings: *settings, head: head.unwrap_or_default(), projects, quorum, actions: vec![] };
+        let cx = &mut context;
+        match input {
+            // The busiest input, and it can start no duty.
+            Input::Quorum(input) => {
+                cx.with_quorum(|quorum, now| quorum.step(now, input));
+                return context.actions;
+            }
+            Input::Tick => cx.with_quorum(Quorum::tick),
+            Input::Head { .. } => {
+                snapshots.on_head(cx);
+                rounds.submissions.on_head(cx);
+            }
+            Input::Located { query, result } => match query.purpose {
+                Purpose::Beacon(epoch) => snapshots.on_located(cx, watches, epoch, result),
+                Purpose::Watch => watches.on_located(cx, query.time, result),
+                Purpose::Audit => rounds.on_audit_block(cx, query.time, result.ok().flatten()),
+            },
+            Input::Built { epoch, block, result } => snapshots.on_built(cx, epoch, block, result),
+            Input::Pulled(result) => rounds.submissions.on_pulled(cx, result),
+            Input::Examined { cursor, result } => rounds.on_examined(cx, cursor, result),
+            Input::Executed { key, result } => rounds.on_executed(cx, key, result),
+            Input::Refused { key, reason } => {
+                snapshots.on_refused(key, &reason);
+                rounds.submissions.settle(key);
+                cx.quorum.close(key);
+                cx.report(Report::Refused { key, reason });
+            }
+            Input::Certified(batch) => {
+                cx.with_quorum(|quorum, _| quorum.on_certified(&batch));
+                for key in batch.claims().iter().map(|claim| claim.key()) {
+                    rounds.submissions.settle(key);
+                    if key.kind == Kind::Snapshot {
+                        snapshots.on_certified(key);
+                        rounds.submissions.on_snapshot(key);
+                    }
+                }
+            }
+            Input::PeerJoined(peer) => {
+                catch_up.connected.insert(peer);
+                cx.quorum.on_peer_joined();
+            }
+            Input::PeerLeft(peer) => drop(catch_up.connected.remove(&peer)),
+            Input::CaughtUp(peer) => drop(catch_up.pulling.remove(&peer)),
+        }
+        catch_up.drive(cx);
+        rounds.drive(cx);
+        if head.is_some() {
+            watches.drive(cx);
+            snapshots.drive(cx);
+        }
+        context.actions
+    }
+
+    /// The state of a stored round while it is open. One that has settled is certified or has failed.
+    pub fn round_state(&self, key: &ClaimKey, cursor: u64) -> Option<RoundState> {
+        let submissions = &self.rounds.submissions;
+        submissions.state(key).or((cursor >= submissions.next_cursor()).then_some(RoundState::Pending))
+    }
+
+    pub fn signed_batch(&self, root: &B256) -> Option<&Batch> {
+        self.quorum.signed_batch(root)
+    }
+
+    pub fn projects(&self) -> &Arc<Projects> {
+        &self.projects
+    }
+
+    pub fn status(&self) -> DutyStatus {
+        DutyStatus {
+            head: self.head,
+            peers: self.catch_up.connected.iter().copied().collect(),
+            snapshots: self.snapshots.status(&self.quorum),
+            submissions_pulled: self.rounds.submissions.next_cursor(),
+            open_rounds: self.rounds.submissions.open_rounds(),
+            rounds_problem: self.rounds.problem(),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Why a validator signed nothing.
+
+use quorate_proto::ClaimKey;
+
+use super::ProjectEpoch;
+use crate::sealed::round::Slot;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Report {
+    #[error("refused the Hub's snapshot for {epoch}: {}", differences.join("; "))]
+    ProposalDiffers { epoch: ProjectEpoch, differences: Vec<String> },
+    #[error("{epoch} began with no certified snapshot here: {cause}")]
+    SnapshotMissed { epoch: ProjectEpoch, cause: String },
+    #[error("round {} of {} failed: {cause}", slot.seq, ProjectEpoch::from(*slot))]
+    RoundFailed { slot: Slot, cause: String },
+    #[error("the signing log refused {key}: {reason}")]
+    Refused { key: ClaimKey, reason: String },
+}

@@ -1,0 +1,41 @@
+//! One attempt at a time, with a growing pause after each failure.
+
+use crate::Millis;
+
+const FIRST_PAUSE: Millis = 100;
+const LONGEST_PAUSE: Millis = 4_000;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Retry {
+    running: bool,
+    due: Millis,
+    pause: Millis,
+}
+
+impl Retry {
+    /// Starts an attempt if one is due, and says whether it did.
+    pub fn start(&mut self, now: Millis) -> bool {
+        let starts = !self.running && self.due <= now;
+        self.running |= starts;
+        starts
+    }
+
+    pub fn succeeded(&mut self) {
+        *self = Self::default();
+    }
+
+    /// One step of an attempt is done. The next may start at once, and its failure still lengthens the pause.
+    pub fn progressed(&mut self) {
+        self.running = false;
+    }
+
+    pub fn failed(&mut self, now: Millis) {
+        self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        (self.running, self.due) = (false, now + self.pause);
+    }
+
+    /// What the last attempt lacked has arrived.
+    pub fn hurry(&mut self) {
+        (self.due, self.pause) = (0, 0);
+    }
+}

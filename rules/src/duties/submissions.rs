@@ -1,0 +1,200 @@
+//! Pulls the Hub's submissions in order, and keeps each of their rounds open until it is certified or has failed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quorate_proto::ClaimKey;
+
+use super::{Action, Context, Intake, ProjectEpoch, Report, retry::Retry};
+use crate::sealed::{
+    examine::{Case, Verdict},
+    round::{RoundState, Slot},
+};
+
+/// Past either limit no more is pulled until some rounds settle.
+const MAX_OPEN_ROUNDS: usize = 32_768;
+const MAX_HELD_BYTES: usize = 256 << 20;
+const MAX_EXAMINING: usize = 4;
+/// Chain time after its epoch's end at which a round with no certificate is given up.
+const GRACE_SECS: u64 = 86_400;
+
+pub(super) struct Submissions {
+    next_cursor: u64,
+    pull: Retry,
+    open: BTreeMap<u64, Submission>,
+    rounds: BTreeMap<ClaimKey, Round>,
+    examining: usize,
+    pub problem: Option<String>,
+}
+
+struct Submission {
+    epoch: ProjectEpoch,
+    bytes: usize,
+    /// Chain time, for a project that the chain never comes to know.
+    pulled_at: Option<u64>,
+    open: BTreeSet<u32>,
+    unexamined: BTreeSet<u32>,
+    /// Rounds whose inputs are still needed, and so keep the sealed bytes in memory.
+    unattested: BTreeSet<u32>,
+    examine: Retry,
+}
+
+struct Round {
+    cursor: u64,
+    slot: Slot,
+    state: RoundState,
+}
+
+/// A valid round on its way to a claim.
+pub(super) struct Pending {
+    pub key: ClaimKey,
+    pub cursor: u64,
+    /// The claim's `at`.
+    pub at: u64,
+    pub case: Box<Case>,
+}
+
+impl Submissions {
+    pub fn resume(next_cursor: u64, open: Vec<Intake>) -> Self {
+        let (pull, rounds) = (Retry::default(), BTreeMap::new());
+        let mut submissions = Self { next_cursor, pull, open: BTreeMap::new(), rounds, examining: 0, problem: None };
+        open.into_iter().for_each(|intake| submissions.admit(intake));
+        submissions
+    }
+
+    pub fn drive(&mut self, cx: &mut Context) {
+        let held = self.open.values().filter(|open| !open.unattested.is_empty()).map(|open| open.bytes);
+        if self.rounds.len() < MAX_OPEN_ROUNDS && held.sum::<usize>() < MAX_HELD_BYTES && self.pull.start(cx.now) {
+            cx.actions.push(Action::Pull(self.next_cursor));
+        }
+        let finished = self.open.extract_if(.., |_, submission| submission.open.is_empty());
+        cx.actions.extend(finished.map(|(cursor, _)| Action::Finished(cursor)));
+        // Newest first, so that a returning validator serves open epochs before old ones.
+        for (&cursor, submission) in self.open.iter_mut().rev().filter(|(_, open)| !open.unexamined.is_empty()) {
+            let Some(project) = cx.projects.get(&submission.epoch.project_id) else { continue };
+            if self.examining < MAX_EXAMINING && submission.examine.start(cx.now) {
+                self.examining += 1;
+                let seqs = submission.unexamined.iter().copied().collect();
+                cx.actions.push(Action::Examine { cursor, seqs, epoch_length: project.epoch_length });
+            }
+        }
+    }
+
+    pub fn on_pulled(&mut self, cx: &Context, result: Result<Option<Intake>, String>) {
+        self.problem = result.as_ref().err().cloned();
+        let Ok(Some(intake)) = result else {
+            if self.problem.is_none() {
+                self.pull.hurry();
+            }
+            return self.pull.failed(cx.now);
+        };
+        self.pull.succeeded();
+        self.next_cursor += 1;
+        self.admit(intake);
+    }
+
+    /// Returns the rounds that proved valid.
+    pub fn on_examined(
+        &mut self,
+        cx: &mut Context,
+        cursor: u64,
+        result: Result<Vec<(u32, Verdict)>, String>,
+    ) -> Vec<Pending> {
+        self.examining = self.examining.saturating_sub(1);
+        let Some(submission) = self.open.get_mut(&cursor) else { return Vec::new() };
+        // Whatever is left unexamined below is tried again after a pause.
+        submission.examine.failed(cx.now);
+        let epoch = submission.epoch;
+        let (verdicts, project) = match (result, cx.projects.get(&epoch.project_id)) {
+            (Ok(verdicts), Some(project)) => (verdicts, project),
+            (result, _) => {
+                self.problem = result.err();
+                return Vec::new();
+            }
+        };
+        let at = project.epoch_length.start(epoch.epoch);
+        let judged = verdicts.into_iter().filter(|(_, verdict)| !matches!(verdict, Verdict::NeedsSnapshot));
+        let fresh: Vec<_> = judged.filter(|(seq, _)| submission.unexamined.remove(seq)).collect();
+        let mut valid = Vec::new();
+        for (seq, verdict) in fresh {
+            let key = epoch.slot(seq).key();
+            match verdict {
+                Verdict::Valid(case) => valid.push(Pending { key, cursor, at, case }),
+                Verdict::Invalid(cause) => self.fail(cx, key, cause),
+                Verdict::Certified | Verdict::NeedsSnapshot => drop(self.settle(key)),
+            }
+        }
+        valid
+    }
+
+    pub fn on_head(&mut self, cx: &mut Context) {
+        let now = cx.head.timestamp;
+        let mut expired = Vec::new();
+        for submission in self.open.values_mut() {
+            let epoch = submission.epoch;
+            let pulled_at = *submission.pulled_at.get_or_insert(now);
+            let end = cx.projects.get(&epoch.project_id).map(|p| p.epoch_length.start(epoch.epoch.saturating_add(1)));
+            if now >= end.unwrap_or(pulled_at).saturating_add(GRACE_SECS) {
+                expired.extend(submission.open.iter().map(|&seq| epoch.slot(seq).key()));
+            }
+        }
+        for key in expired {
+            self.fail(cx, key, "no certificate a day after its epoch ended".into());
+        }
+    }
+
+    /// Rounds that waited for this snapshot can now be examined.
+    pub fn on_snapshot(&mut self, key: ClaimKey) {
+        let waiting =
+            self.open.values_mut().filter(|open| !open.unexamined.is_empty() && open.epoch.snapshot_key() == key);
+        waiting.for_each(|submission| submission.examine.hurry());
+    }
+
+    pub fn set_state(&mut self, key: ClaimKey, state: RoundState) {
+        if let Some(round) = self.rounds.get_mut(&key) {
+            round.state = state;
+        }
+    }
+
+    /// Says whether the round is still open, and so worth attesting.
+    pub fn mark_attested(&mut self, key: ClaimKey) -> bool {
+        let Some(round) = self.rounds.get(&key) else { return false };
+        self.open.get_mut(&round.cursor).is_some_and(|submission| submission.unattested.remove(&round.slot.seq))
+    }
+
+    pub fn fail(&mut self, cx: &mut Context, key: ClaimKey, cause: String) {
+        if let Some(slot) = self.settle(key) {
+            cx.quorum.close(key);
+            cx.report(Report::RoundFailed { slot, cause });
+        }
+    }
+
+    /// Forgets a round, and returns its slot if it was open.
+    pub fn settle(&mut self, key: ClaimKey) -> Option<Slot> {
+        let Round { cursor, slot, .. } = self.rounds.remove(&key)?;
+        let submission = self.open.get_mut(&cursor)?;
+        for seqs in [&mut submission.open, &mut submission.unexamined, &mut submission.unattested] {
+            seqs.remove(&slot.seq);
+        }
+        Some(slot)
+    }
+
+    pub fn state(&self, key: &ClaimKey) -> Option<RoundState> {
+        self.rounds.get(key).map(|round| round.state)
+    }
+
+    pub fn open_rounds(&self) -> usize {
+        self.rounds.len()
+    }
+
+    pub fn next_cursor(&self) -> u64 {
+        self.next_cursor
+    }
+
+    fn admit(&mut self, Intake { cursor, epoch, seqs, bytes }: Intake) {
+        let open: BTreeSet<u32> = seqs.into_iter().collect();
+        let slots = open.iter().map(|&seq| epoch.slot(seq));
+        self.rounds.extend(slots.map(|slot| (slot.key(), Round { cursor, slot, state: RoundState::Pending })));
+        let (unexamined, unattested, examine) = (open.clone(), open.clone(), Retry::default());
+        self.open.insert(cursor, Submission { epoch, bytes, pulled_at: None, open, unexamined, unattested, examine });
+    }
+}

@@ -1,0 +1,275 @@
+//! Turns derived claims into certificates: floor(2n/3)+1 distinct members must sign one root.
+//!
+//! Any two quorums share over n/3 members, and an honest member signs one digest for a subject, so while under n/3
+//! are faulty no subject has two certified digests. Members who batch alike share one root. Those who do not meet
+//! after a time-out, when each open claim is also attested alone.
+
+mod count;
+mod early;
+mod sum;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use alloy_primitives::B256;
+use bytes::Bytes;
+use quorate_proto::{
+    Attestation, Batch, CertifiedBatch, Claim, ClaimKey, MAX_BATCH_CLAIMS, ValidatorSet, bls::SignatureBytes,
+};
+pub use sum::{Checked, SumCheck};
+
+use self::{count::Count, early::Early};
+use crate::{Millis, Recent};
+
+const ALONE_AFTER: Millis = 4_000;
+/// Spreads a backlog of resends, or of claims to attest alone, over several ticks.
+const MAX_PER_TICK: usize = 128;
+const REMEMBERED_CLAIMS: usize = 16_384;
+const REMEMBERED_BATCHES: usize = 256;
+
+/// A claim that this validator worked out, with the body that its digest stands for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Derived {
+    pub claim: Claim,
+    pub body: Bytes,
+}
+
+#[derive(Debug, Clone)]
+pub enum Input {
+    /// The signing log holds every claim under the root.
+    Signed {
+        root: B256,
+        signature: SignatureBytes,
+    },
+    /// Provably from its signer.
+    Heard(Attestation),
+    Checked(Checked),
+    /// What lies under a root that `peer` signed.
+    PeerClaims {
+        peer: u32,
+        batch: Batch,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    /// Record the claims in the signing log, and only then sign their root.
+    Sign(Batch),
+    Gossip(Attestation),
+    Check(SumCheck),
+    Store {
+        certified: CertifiedBatch,
+        bodies: Vec<Bytes>,
+    },
+    AskClaims {
+        peer: u32,
+        root: B256,
+    },
+    Report(Fault),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("validator {peer} sent a BLS signature that does not verify, for root {root}")]
+    BadSignature { peer: u32, root: B256 },
+    #[error("validator {peer} signed {} for {}, where we hold {ours}", theirs.digest, theirs.key())]
+    Dissent { peer: u32, theirs: Claim, ours: B256 },
+    #[error("{} was certified as {}, but we derived {ours}", certified.key(), certified.digest)]
+    Outvoted { certified: Claim, ours: B256 },
+}
+
+struct Open {
+    derived: Derived,
+    roots: Vec<B256>,
+}
+
+pub struct Quorum {
+    network_id: B256,
+    set: Arc<ValidatorSet>,
+    me: u32,
+    open: BTreeMap<ClaimKey, Open>,
+    counts: BTreeMap<B256, Count>,
+    alone: VecDeque<(Millis, ClaimKey)>,
+    early: Early,
+    /// Roots whose late attestations need no explaining.
+    settled: Recent<B256, ()>,
+    certified: Recent<ClaimKey, Claim>,
+    signed: Recent<B256, Batch>,
+    /// Where the last tick's resends stopped, so that every root gets its turn.
+    resend_from: B256,
+}
+
+impl Quorum {
+    pub fn new(network_id: B256, set: Arc<ValidatorSet>, me: u32) -> Self {
+        Self {
+            network_id,
+            me,
+            open: BTreeMap::new(),
+            counts: BTreeMap::new(),
+            alone: VecDeque::new(),
+            early: Early::new(set.members().len()),
+            settled: Recent::new(REMEMBERED_CLAIMS),
+            certified: Recent::new(REMEMBERED_CLAIMS),
+            signed: Recent::new(REMEMBERED_BATCHES),
+            resend_from: B256::ZERO,
+            set,
+        }
+    }
+
+    /// Attests these claims together. One that is open already, or is from before this set, is left out.
+    #[must_use]
+    pub fn attest(&mut self, now: Millis, mut claims: Vec<Derived>) -> Vec<Action> {
+        claims.sort_by_key(|derived| derived.claim.key());
+        claims.dedup_by_key(|derived| derived.claim.key());
+        claims.retain(|Derived { claim, .. }| {
+            claim.at >= self.set.active_from() && !self.open.contains_key(&claim.key())
+        });
+        let mut actions = Vec::new();
+        for together in claims.chunks(MAX_BATCH_CLAIMS) {
+            for derived in together {
+                self.open.insert(derived.claim.key(), Open { derived: derived.clone(), roots: Vec::new() });
+                self.alone.extend((together.len() > 1).then_some((now + ALONE_AFTER, derived.claim.key())));
+            }
+            self.open_root(together, &mut actions);
+        }
+        actions
+    }
+
+    #[must_use]
+    pub fn step(&mut self, now: Millis, input: Input) -> Vec<Action> {
+        let mut actions = Vec::new();
+        match input {
+            Input::Signed { root, signature } => {
+                // Sent even if the root has settled meanwhile: a peer may still lack a quorum.
+                actions.push(Action::Gossip(Attestation { signer: self.me, root, signature }));
+                if let Some(count) = self.counts.get_mut(&root) {
+                    count.add_own(now, self.me, signature);
+                    self.check_if_quorum(root, &mut actions);
+                }
+            }
+            Input::Heard(attestation) => match self.counts.get_mut(&attestation.root) {
+                Some(count) => {
+                    count.add(attestation.signer, attestation.signature);
+                    self.check_if_quorum(attestation.root, &mut actions);
+                }
+                None if self.settled.get(&attestation.root).is_some() || attestation.signer == self.me => {}
+                None => self.early.keep(now, attestation),
+            },
+            Input::Checked(checked) => self.on_checked(checked, &mut actions),
+            Input::PeerClaims { peer, batch } => {
+                let dissent = batch.claims().iter().find_map(|&theirs| {
+                    let open = self.open.get(&theirs.key()).map(|open| &open.derived.claim);
+                    let ours = self.certified.get(&theirs.key()).or(open).filter(|ours| **ours != theirs)?;
+                    Some(Fault::Dissent { peer, theirs, ours: ours.digest })
+                });
+                actions.extend(dissent.map(Action::Report));
+            }
+        }
+        actions
+    }
+
+    #[must_use]
+    pub fn tick(&mut self, now: Millis) -> Vec<Action> {
+        let mut actions = Vec::new();
+        while actions.len() < MAX_PER_TICK
+            && let Some((_, key)) = self.alone.pop_front_if(|(due, _)| *due <= now)
+        {
+            if let Some(open) = self.open.get(&key) {
+                let alone = [open.derived.clone()];
+                self.open_root(&alone, &mut actions);
+            }
+        }
+        let due = self.counts.range_mut(self.resend_from..).filter_map(|(&root, count)| {
+            count.resend(now).map(|signature| Attestation { signer: self.me, root, signature })
+        });
+        let resends: Vec<_> = due.take(MAX_PER_TICK).collect();
+        self.resend_from = resends.get(MAX_PER_TICK - 1).map_or(B256::ZERO, |last| last.root);
+        actions.extend(resends.into_iter().map(Action::Gossip));
+        actions.extend(self.early.unexplained(now).into_iter().map(|(peer, root)| Action::AskClaims { peer, root }));
+        actions
+    }
+
+    /// These claims, under `root`, are certified and stored, by our count or by a peer's.
+    #[must_use]
+    pub fn on_certified(&mut self, batch: &Batch) -> Vec<Action> {
+        self.settled.insert(batch.root(), ());
+        self.early.take(batch.root());
+        let outvoted = batch.claims().iter().filter_map(|&certified| {
+            self.certified.insert(certified.key(), certified);
+            let ours = self.close(certified.key()).filter(|ours| *ours != certified)?;
+            Some(Action::Report(Fault::Outvoted { certified, ours: ours.digest }))
+        });
+        outvoted.collect()
+    }
+
+    /// Stops working for a claim's certificate, and returns the claim if it was open.
+    pub fn close(&mut self, key: ClaimKey) -> Option<Claim> {
+        let open = self.open.remove(&key)?;
+        for root in open.roots {
+            let Some(count) = self.counts.get_mut(&root) else { continue };
+            count.open_claims -= 1;
+            if count.open_claims == 0 {
+                self.counts.remove(&root);
+                self.settled.insert(root, ());
+            }
+        }
+        Some(open.derived.claim)
+    }
+
+    /// A peer that has just connected missed all that we sent.
+    pub fn on_peer_joined(&mut self) {
+        self.counts.values_mut().for_each(Count::resend_soon);
+    }
+
+    /// A batch that we attested lately, for a peer that asks what is under its root.
+    pub fn signed_batch(&self, root: &B256) -> Option<&Batch> {
+        self.counts.get(root).map(|count| &count.batch).or(self.signed.get(root))
+    }
+
+    /// The members heard for the best supported root of an open claim.
+    pub fn signers(&self, key: &ClaimKey) -> Vec<u32> {
+        let counts =
+            self.open.get(key).into_iter().flat_map(|open| &open.roots).filter_map(|root| self.counts.get(root));
+        counts.map(|count| count.signers().collect()).max_by_key(Vec::len).unwrap_or_default()
+    }
+
+    fn open_root(&mut self, claims: &[Derived], actions: &mut Vec<Action>) {
+        let Some(batch) = Batch::new(claims.iter().map(|derived| derived.claim).collect()) else { return };
+        let root = batch.root();
+        let count = self
+            .counts
+            .entry(root)
+            .or_insert_with(|| Count::new(batch.clone(), claims.iter().map(|d| d.body.clone()).collect()));
+        for derived in claims {
+            if let Some(open) = self.open.get_mut(&derived.claim.key()).filter(|open| !open.roots.contains(&root)) {
+                open.roots.push(root);
+                count.open_claims += 1;
+            }
+        }
+        self.early.take(root).into_iter().for_each(|(signer, signature)| count.add(signer, signature));
+        self.signed.insert(root, batch.clone());
+        actions.push(Action::Sign(batch));
+        self.check_if_quorum(root, actions);
+    }
+
+    fn check_if_quorum(&mut self, root: B256, actions: &mut Vec<Action>) {
+        if let Some(shares) = self.counts.get_mut(&root).and_then(|count| count.start_check(self.set.quorum())) {
+            actions.push(Action::Check(SumCheck { network_id: self.network_id, set: self.set.clone(), root, shares }));
+        }
+    }
+
+    fn on_checked(&mut self, checked: Checked, actions: &mut Vec<Action>) {
+        let root = checked.root;
+        actions.extend(checked.bad.iter().map(|&peer| Action::Report(Fault::BadSignature { peer, root })));
+        let Some(count) = self.counts.get_mut(&root) else { return };
+        if let Some(signature) = checked.sum {
+            let (batch, validators_hash) = (count.batch.clone(), self.set.hash());
+            let certified = CertifiedBatch { batch, validators_hash, signers: checked.good, signature };
+            actions.push(Action::Store { certified, bodies: count.bodies.clone() });
+        } else if count.check_failed(&checked) {
+            self.check_if_quorum(root, actions);
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Bodies: the documents that certified digests stand for.
+
+use alloy_primitives::{B256, keccak256};
+use quorate_proto::{Claim, Kind, hash_parts};
+use serde::{Deserialize, Serialize};
+
+use crate::necter::{canon::Canonical, execution::ExecRound, finality::Finality, receipt::Receipt, round_id::RoundId};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum RoundBody {
+    Committee(Finality),
+    Fallback { receipt: Receipt, round: ExecRound },
+}
+
+impl Canonical for RoundBody {}
+
+impl RoundBody {
+    pub fn digest(&self) -> B256 {
+        match self {
+            Self::Committee(finality) => finality.hash(),
+            Self::Fallback { receipt, round } => hash_parts(&[&round.versioned().hash().0, &receipt.hash().0]),
+        }
+    }
+
+    pub fn round_id(&self) -> RoundId {
+        match self {
+            Self::Committee(finality) => finality.round_id,
+            Self::Fallback { round, .. } => round.round_id(),
+        }
+    }
+}
+
+/// Far above the largest: 47 voters.
+const MAX_ROUND_BODY_BYTES: usize = 16 << 10;
+
+/// Whether `body`, as a peer sent it, is the one that `claim` certifies.
+pub fn is_body_of(claim: &Claim, body: &[u8]) -> bool {
+    match claim.kind {
+        // Hashing alone would take the 64 bytes under a fallback digest for its body.
+        Kind::Round => {
+            body.len() <= MAX_ROUND_BODY_BYTES
+                && serde_json::from_slice(body)
+                    .is_ok_and(|r: RoundBody| r.digest() == claim.digest && r.canonical() == body)
+        }
+        _ => keccak256(body) == claim.digest,
+    }
+}

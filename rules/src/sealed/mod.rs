@@ -1,0 +1,7 @@
+//! What a validator derives from the Hub's sealed documents. This is the costly work behind the duties' actions.
+
+pub mod body;
+pub mod examine;
+pub mod lease;
+pub mod proposal;
+pub mod round;

@@ -1,0 +1,45 @@
+//! The layout of a validator's main database. Numbers in keys are big-endian. A change here is a new format version.
+
+use crate::{Format, Table};
+
+pub const FORMAT: Format = Format { name: "quorate store", version: 1 };
+
+/// Stream → the follower's cursor.
+pub const EVENT_CURSORS: Table = Table(1);
+/// Stream ‖ seq → a contract's log.
+pub const EVENTS: Table = Table(2);
+
+/// Root → `SignedBatch`.
+pub(crate) const BATCHES: Table = Table(3);
+/// Kind ‖ subject → root ‖ `Claim`.
+pub(crate) const CLAIMS: Table = Table(4);
+/// Digest → body.
+pub(crate) const BODIES: Table = Table(5);
+/// Counter → root, in the order stored.
+pub(crate) const JOURNAL: Table = Table(6);
+/// A peer's key → how far we have read its journal; the empty key → our own journal's id.
+pub(crate) const JOURNAL_CURSORS: Table = Table(7);
+/// Lane ‖ journal counter ‖ index → `Claim`.
+pub(crate) const OUTBOX: Table = Table(8);
+
+/// Cursor → a sealed submission, as served.
+pub const SUBMISSIONS: Table = Table(9);
+/// Cursor → the submission's intake, while any of its rounds is open.
+pub const OPEN_SUBMISSIONS: Table = Table(10);
+/// Project ‖ epoch ‖ seq → the round's entry.
+pub const ROUNDS: Table = Table(11);
+/// Round id → its key in `ROUNDS`.
+pub const ROUND_IDS: Table = Table(12);
+/// Cursor ‖ index → the round's key in `ROUNDS`.
+pub const ROUND_ORDER: Table = Table(13);
+
+/// Hash → a consensus object.
+pub const CONSENSUS: Table = Table(14);
+/// Address → a `.hbc` file.
+pub const MODULES: Table = Table(15);
+/// Hash → a binding whose signatures were verified.
+pub const BINDINGS: Table = Table(16);
+/// Digest ‖ key → an Ed25519 signature over Necter's form.
+pub const ENDORSEMENTS: Table = Table(17);
+/// Snapshot subject → the beacon block that we signed over.
+pub const WATCHES: Table = Table(18);
