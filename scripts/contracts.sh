@@ -45,7 +45,7 @@ JSON
 
 # solcjs exits with 0 whatever it reports.
 if grep -q '"severity":"error"' "$scratch/output.json"; then
-    printf '%b\n' "$(grep -oE '"formattedMessage":"([^"\]|\\.)*"' "$scratch/output.json" | cut -d '"' -f 4-)" >&2
+    printf '%b\n' "$(grep -oE '"formattedMessage":"([^"\]|\\.)*' "$scratch/output.json" | cut -d '"' -f 4-)" >&2
     fail "the contracts do not compile"
 fi
 

@@ -92,11 +92,10 @@ impl History {
         Ok(prefix.len <= self.len() && self.prefix(prefix.len)? == prefix)
     }
 
-    /// The events in blocks up to `number`.
-    pub fn up_to_block(&self, number: u64) -> io::Result<Prefix> {
-        let (mut within, mut beyond) = (Prefix::default(), self.len() + 1);
-        // Usually that is all of them.
-        let mut len = self.len();
+    /// Those of the first `len` events that are in blocks up to `number`.
+    pub fn up_to_block(&self, mut len: u64, number: u64) -> io::Result<Prefix> {
+        // Usually that is all of them, so the search starts there.
+        let (mut within, mut beyond) = (Prefix::default(), len + 1);
         while len > within.len {
             let prefix = self.prefix(len)?;
             if prefix.last_block.is_some_and(|block| block.number > number) {

@@ -122,12 +122,14 @@ impl Follower {
 
     /// Staking as it was at the end of `block`, which must be the last synced head or an ancestor of it.
     pub async fn ledger_at(&mut self, block: Block) -> Result<Arc<Ledger>, ChainError> {
-        let Some(Proven { head, .. }) = self.standing_proof()?.filter(|proven| block.number <= proven.head.number)
+        let Some(Proven { head, staking, .. }) =
+            self.standing_proof()?.filter(|proven| block.number <= proven.head.number)
         else {
             return Err(ChainError::NotProven { number: block.number });
         };
         self.on_any_endpoint(|this| Box::pin(check_ancestor(&this.endpoints[this.active].rpc, block, head))).await?;
-        let events = self.staking.up_to_block(block.number)?;
+        // Events past the proof may be left from an unfinished sync of another fork.
+        let events = self.staking.up_to_block(staking.len, block.number)?;
         self.ledger_replay.to(&mut self.staking, events).await
     }
 

@@ -43,7 +43,7 @@ impl Proof<'_> {
 
     /// Drops events whose blocks were replaced, and returns how many are left up to the head.
     async fn rewind_orphans(&mut self) -> Result<u64, ChainError> {
-        let reached = self.history.up_to_block(self.head.number)?.len;
+        let reached = self.history.up_to_block(self.history.len(), self.head.number)?.len;
         let (mut canonical, mut orphaned) = (0, reached + 1);
         let mut len = reached;
         while len > canonical {

@@ -1,0 +1,16 @@
+//! The contracts and the follower on a real anvil. A loopback proxy in front of it plays the faulty provider.
+
+mod anvil;
+mod proxy;
+
+mod dev_chain;
+mod endpoints;
+mod following;
+mod intents;
+mod log_faults;
+mod project_registry;
+mod reorgs;
+mod replay;
+mod secrets;
+mod staking;
+mod validator_registry;
