@@ -21,7 +21,12 @@ pub trait Document: Message + Default {
     }
 
     fn open(sealed: &Bytes, network_id: B256, hub: Address) -> Result<Self, Malformed> {
-        let Sealed { document, signature } = Sealed::decode(sealed.clone())?;
+        let envelope = Sealed::decode(sealed.clone())?;
+        // The envelope is not signed, so otherwise anyone could pass off one sealing as two.
+        if envelope.encode_to_vec() != *sealed {
+            return Err(Malformed("a sealed document that is not in its one encoding".into()));
+        }
+        let Sealed { document, signature } = envelope;
         let digest = hash_parts(&[Self::TAG, &network_id.0, &document]);
         if wallet::digest_signer(digest, &field("signature", &signature)?) != Some(hub) {
             return Err(Malformed(format!("a document that the Hub's key {hub} did not seal")));

@@ -35,6 +35,7 @@ pub struct Manifest {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Envelope")]
 pub struct SignedManifest {
     pub consensus_hash: B256,
     pub manifest: Manifest,
@@ -42,6 +43,32 @@ pub struct SignedManifest {
     pub project_id: B256,
     pub sig_type: String,
     pub signature: wallet::Signature,
+}
+
+/// A signed manifest as Necter may send it, without the values that follow from the manifest.
+#[derive(Deserialize)]
+struct Envelope {
+    consensus_hash: Option<B256>,
+    manifest: Manifest,
+    manifest_hash: Option<B256>,
+    project_id: Option<B256>,
+    sig_type: String,
+    signature: wallet::Signature,
+}
+
+impl TryFrom<Envelope> for SignedManifest {
+    type Error = Invalid;
+
+    fn try_from(sent: Envelope) -> Result<Self, Invalid> {
+        let derived = sent.manifest.with_signature(sent.signature)?;
+        Ok(Self {
+            consensus_hash: sent.consensus_hash.unwrap_or(derived.consensus_hash),
+            manifest_hash: sent.manifest_hash.unwrap_or(derived.manifest_hash),
+            project_id: sent.project_id.unwrap_or(derived.project_id),
+            sig_type: sent.sig_type,
+            ..derived
+        })
+    }
 }
 
 impl Manifest {
@@ -78,7 +105,12 @@ impl SignedManifest {
         refuse.unless(chained, "`previous` is null exactly at version 1")?;
         let derived = manifest.clone().with_signature(self.signature)?;
         refuse.unless(derived == *self, "the hashes, project id or `sig_type` do not match the manifest")?;
-        let signer = wallet::message_signer(manifest.text()?, &self.signature);
+        // Unlike a binding's, this signature may have a `v` of 0 or 1.
+        let mut signature = self.signature;
+        if signature[64] < 2 {
+            signature[64] += 27;
+        }
+        let signer = wallet::message_signer(manifest.text()?, &signature);
         refuse.unless(signer == Some(manifest.developer), "the developer did not sign the manifest")
     }
 }
