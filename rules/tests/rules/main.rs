@@ -1,1 +1,13 @@
+//! Necter's rules. Random inputs come from fixed seeds, which a failure prints.
 
+mod bindings;
+mod canon;
+mod consensus;
+mod eligibility;
+mod evidence;
+mod ledger;
+mod requests;
+mod rewards;
+mod sortition;
+mod tally;
+mod world;

@@ -1,0 +1,11 @@
+//! Claims, sets, certificates and signatures. Random inputs come from fixed seeds, which a failure prints.
+
+mod attestations;
+mod certificates;
+mod ed25519;
+mod golden;
+mod merkle;
+mod sealed;
+mod sets;
+mod validators;
+mod wallet;
