@@ -12,6 +12,8 @@ pub struct Network {
     #[serde(deserialize_with = "checked_name")]
     pub name: String,
     pub chain_id: u64,
+    /// The collateral token.
+    pub token: Address,
     pub staking: Address,
     pub project_registry: Address,
     pub validator_registry: Address,

@@ -1,0 +1,15 @@
+//! The Quorate validator: it performs the actions that `quorate_rules::duties` decides on.
+
+pub mod alarms;
+pub mod api;
+pub mod archive;
+pub mod cli;
+pub mod config;
+mod events;
+pub mod files;
+pub mod hub;
+mod metrics;
+pub mod node;
+pub mod process;
+pub mod records;
+mod secureweave;

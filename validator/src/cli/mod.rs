@@ -1,0 +1,76 @@
+//! The `quorate` command.
+
+mod alarm;
+mod init;
+mod status;
+mod verify;
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+pub(crate) use init::member_card;
+
+use crate::{config::Sources, node, process};
+
+/// A validator node that certifies Necter snapshots and rounds with BLS
+#[derive(Parser)]
+#[command(name = "quorate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Create a key, its signing log and a config file
+    Init(init::Init),
+    /// Run the validator until SIGTERM or Ctrl-C
+    Run(Sources),
+    /// Show what a running validator is doing, and why it did not sign
+    Status(status::Status),
+    /// Check certificates offline; exits 0 if all hold, 1 if one does not, 2 on unusable input
+    Verify(verify::Verify),
+    /// List or clear the alarms that keep the node not ready
+    #[command(subcommand)]
+    Alarm(alarm::Command),
+    #[command(hide = true)]
+    Worker,
+}
+
+pub fn main() -> ExitCode {
+    let (result, on_error) = match Cli::parse().command {
+        Command::Worker => return quorate_runtime::worker::serve(),
+        Command::Verify(verify) => (verify.run(), ExitCode::from(2)),
+        Command::Init(init) => (init.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Run(sources) => (run(sources).map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Status(status) => (status.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Alarm(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        on_error
+    })
+}
+
+fn run(sources: Sources) -> Result<()> {
+    let config = sources.merged()?.resolve()?;
+    process::start_logs(config.log_level);
+    process::exit_on_panic();
+    tokio::runtime::Runtime::new()?.block_on(node::run(config))
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)?);
+    Ok(())
+}
+
+/// Text from a peer, the Hub or a file must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

@@ -1,0 +1,224 @@
+//! Settings. A flag overrides its `QUORATE_*` variable, which overrides the TOML file.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use alloy_primitives::Address;
+use anyhow::{Context, Result, anyhow, ensure};
+use quorate_p2p::Multiaddr;
+use quorate_rules::duties::Settings;
+use serde::{Deserialize, Deserializer, Serialize};
+use tracing::level_filters::LevelFilter;
+use url::Url;
+
+use crate::files::read_text;
+
+pub const DEFAULT_FILE: &str = "quorate.toml";
+
+/// Each field is a flag, a variable and a key of the file.
+#[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// The network file
+    #[arg(long, env = "QUORATE_NETWORK", value_name = "FILE")]
+    pub network: Option<PathBuf>,
+    /// The validator's EIP-2335 keystore
+    #[arg(long, env = "QUORATE_KEYSTORE", value_name = "FILE")]
+    pub keystore: Option<PathBuf>,
+    /// A file that holds the keystore's password
+    #[arg(long, env = "QUORATE_PASSWORD_FILE", value_name = "FILE")]
+    pub password_file: Option<PathBuf>,
+    /// The folder of the signing log, the database and the alarms
+    #[arg(long, env = "QUORATE_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// A chain endpoint; give several to fail over in order
+    #[arg(long, env = "QUORATE_RPC_URL", value_name = "URL", value_delimiter = ',', hide_env_values = true)]
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub rpc_url: Vec<String>,
+    /// The Hub, if not at the network file's URL
+    #[arg(long, env = "QUORATE_HUB_URL", value_name = "URL", hide_env_values = true)]
+    pub hub_url: Option<String>,
+    /// Where the read-only API listens [default: 127.0.0.1:7070]
+    #[arg(long, env = "QUORATE_API_LISTEN", value_name = "IP:PORT")]
+    pub api_listen: Option<SocketAddr>,
+    /// Where peers connect [default: 0.0.0.0:7071]
+    #[arg(long, env = "QUORATE_P2P_LISTEN", value_name = "IP:PORT")]
+    pub p2p_listen: Option<SocketAddr>,
+    /// A validator to dial, besides those in the network file
+    #[arg(long, env = "QUORATE_PEER", value_name = "MULTIADDR", value_delimiter = ',')]
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub peer: Vec<String>,
+    /// Blocks on top of a beacon block before its snapshot is signed [default: 32]
+    #[arg(long, env = "QUORATE_CONFIRMATIONS", value_name = "BLOCKS")]
+    pub confirmations: Option<u64>,
+    /// Blocks on top of an audit block before it decides a round [default: 2]
+    #[arg(long, env = "QUORATE_AUDIT_CONFIRMATIONS", value_name = "BLOCKS")]
+    pub audit_confirmations: Option<u64>,
+    /// The most blocks in one eth_getLogs request [default: 10000]
+    #[arg(long, env = "QUORATE_MAX_LOG_RANGE", value_name = "BLOCKS")]
+    pub max_log_range: Option<u64>,
+    /// The pause between requests for the head [default: 200 for a loopback endpoint, else 2000]
+    #[arg(long, env = "QUORATE_POLL_MS", value_name = "MS")]
+    pub poll_ms: Option<u64>,
+    /// With no new head for this long, the node is not ready [default: 120]
+    #[arg(long, env = "QUORATE_STALL_SECS", value_name = "SECS")]
+    pub stall_secs: Option<u64>,
+    /// A task still running after this long is killed and gets no receipt [default: 30]
+    #[arg(long, env = "QUORATE_WORKER_DEADLINE_SECS", value_name = "SECS")]
+    pub worker_deadline_secs: Option<u64>,
+    /// The address named in this validator's votes on fallback rounds [default: none]
+    #[arg(long, env = "QUORATE_PAYOUT_ADDRESS", value_name = "ADDRESS")]
+    pub payout_address: Option<Address>,
+    /// error, warn, info, debug or trace [default: info]
+    #[arg(long, env = "QUORATE_LOG_LEVEL", value_name = "LEVEL")]
+    pub log_level: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Sources {
+    /// The TOML file of settings [default: quorate.toml, if there is one]
+    #[arg(long, env = "QUORATE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Options,
+}
+
+/// Everything that a node runs with.
+pub struct Config {
+    pub network: PathBuf,
+    pub keystore: PathBuf,
+    pub password_file: PathBuf,
+    pub data_dir: DataDir,
+    pub rpc_urls: Vec<Url>,
+    pub hub_url: Option<Url>,
+    pub api_listen: SocketAddr,
+    pub p2p_listen: Multiaddr,
+    pub peers: Vec<String>,
+    pub duties: Settings,
+    pub max_log_range: u64,
+    pub poll: Duration,
+    pub stall: Duration,
+    pub worker_deadline: Duration,
+    pub payout_address: Option<Address>,
+    pub log_level: LevelFilter,
+}
+
+#[derive(Debug, Clone)]
+pub struct DataDir(pub PathBuf);
+
+impl DataDir {
+    pub fn signing_log(&self) -> PathBuf {
+        self.0.join("signing-log")
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.0.join("store")
+    }
+
+    pub fn alarms(&self) -> PathBuf {
+        self.0.join("alarms")
+    }
+}
+
+impl Sources {
+    pub fn merged(self) -> Result<Options> {
+        let path = self.config.or(Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()));
+        let file = path.as_deref().map(Options::read).transpose()?.unwrap_or_default();
+        let mut merged = toml::Table::try_from(file)?;
+        merged.extend(toml::Table::try_from(self.overrides)?);
+        Ok(merged.try_into()?)
+    }
+}
+
+impl Options {
+    /// Paths in the file are relative to its folder, so that it works from anywhere.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = read_text("the config file", path)?;
+        let mut options: Self = toml::from_str(&text).map_err(|error| {
+            // The parser's own report quotes the line, and a line may hold an endpoint's API key.
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            anyhow!(
+                "the config file {} is not valid: line {}: {}",
+                path.display(),
+                before.split('\n').count(),
+                error.message()
+            )
+        })?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let paths = [&mut options.network, &mut options.keystore, &mut options.password_file, &mut options.data_dir];
+        paths.into_iter().flatten().for_each(|path| *path = folder.join(&path));
+        Ok(options)
+    }
+
+    pub fn api_listen(&self) -> SocketAddr {
+        self.api_listen.unwrap_or(([127, 0, 0, 1], 7070).into())
+    }
+
+    pub fn data_dir(&self) -> Result<DataDir> {
+        required("data_dir", self.data_dir.clone()).map(DataDir)
+    }
+
+    pub fn resolve(self) -> Result<Config> {
+        let rpc_urls = self.rpc_url.iter().map(|url| http_url("rpc_url", url)).collect::<Result<Vec<_>>>()?;
+        let is_local =
+            matches!(required("rpc_url", rpc_urls.first())?.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
+        let (defaults, p2p) = (Settings::default(), self.p2p_listen.unwrap_or(([0, 0, 0, 0], 7071).into()));
+        let log_level = self.log_level.as_deref().unwrap_or("info").trim();
+        Ok(Config {
+            data_dir: self.data_dir()?,
+            api_listen: self.api_listen(),
+            p2p_listen: format!("{}/tcp/{}", Multiaddr::from(p2p.ip()), p2p.port()).parse()?,
+            hub_url: self.hub_url.map(|url| http_url("hub_url", &url)).transpose()?,
+            network: required("network", self.network)?,
+            keystore: required("keystore", self.keystore)?,
+            password_file: required("password_file", self.password_file)?,
+            rpc_urls,
+            peers: self.peer,
+            duties: Settings {
+                confirmations: positive("confirmations", self.confirmations, defaults.confirmations)?,
+                audit_confirmations: self.audit_confirmations.unwrap_or(defaults.audit_confirmations),
+            },
+            max_log_range: positive("max_log_range", self.max_log_range, 10_000)?,
+            poll: Duration::from_millis(positive("poll_ms", self.poll_ms, if is_local { 200 } else { 2_000 })?),
+            stall: Duration::from_secs(positive("stall_secs", self.stall_secs, 120)?),
+            worker_deadline: Duration::from_secs(positive("worker_deadline_secs", self.worker_deadline_secs, 30)?),
+            payout_address: self.payout_address,
+            log_level: log_level.parse().ok().context("`log_level` is not error, warn, info, debug or trace")?,
+        })
+    }
+}
+
+/// The error never repeats the text, which may hold an API key.
+pub fn http_url(setting: &str, text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.with_context(|| format!("`{setting}` is not an http:// or https:// URL"))
+}
+
+fn required<T>(key: &str, value: Option<T>) -> Result<T> {
+    let (flag, variable) = (key.replace('_', "-"), key.to_uppercase());
+    value.with_context(|| {
+        format!("`{key}` is not set\nfix: set it in the --config file, or with --{flag} or QUORATE_{variable}")
+    })
+}
+
+fn positive(key: &str, value: Option<u64>, default: u64) -> Result<u64> {
+    let value = value.unwrap_or(default);
+    ensure!((1..=u32::MAX.into()).contains(&value), "`{key}` must be from 1 to {}", u32::MAX);
+    Ok(value)
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a string or a list of strings")]
+    enum Listed {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Listed::deserialize(deserializer)? {
+        Listed::One(one) => vec![one],
+        Listed::Many(many) => many,
+    })
+}

@@ -1,0 +1,42 @@
+//! Files that people type or keep, with errors that name the file.
+
+use std::{fs, io::Write, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Serialize, de::DeserializeOwned};
+
+/// Far above a network file of the largest validator set.
+const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// `what` names the file's role, as in "the network file".
+pub fn read_text(what: &str, path: &Path) -> Result<String> {
+    let read = || -> Result<String> {
+        let text = std::io::read_to_string(std::io::Read::take(fs::File::open(path)?, MAX_FILE_BYTES + 1))?;
+        ensure!(text.len() as u64 <= MAX_FILE_BYTES, "it is over 8 MiB");
+        Ok(text.trim_start_matches('\u{feff}').into())
+    };
+    read().with_context(|| format!("cannot read {what} {}", path.display()))
+}
+
+pub fn read_json<T: DeserializeOwned>(what: &str, path: &Path) -> Result<T> {
+    serde_json::from_str(&read_text(what, path)?).with_context(|| format!("{what} {} is not valid", path.display()))
+}
+
+/// Writes a file that only its owner can read. It appears whole or not at all, and is on disk on return.
+pub fn write(path: &Path, contents: &str) -> Result<()> {
+    let write = || -> Result<()> {
+        let path = std::path::absolute(path)?;
+        let dir = path.parent().context("it has no folder")?;
+        fs::create_dir_all(dir)?;
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        file.write_all(contents.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(fs::File::open(dir)?.sync_all()?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, &(serde_json::to_string_pretty(value)? + "\n"))
+}

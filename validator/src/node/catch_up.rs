@@ -1,0 +1,94 @@
+//! Stores certificates, whether we counted them ourselves or pulled them from a peer.
+
+use std::sync::Arc;
+
+use alloy_primitives::{B256, hex};
+use anyhow::Result;
+use bytes::Bytes;
+use quorate_proto::{
+    CertifiedBatch, Kind, Malformed, field, to_bytes,
+    wire::{BatchWithBodies, JournalPage, request::Query, response::Answer},
+};
+use quorate_rules::{duties::Input, sealed::body::is_body_of};
+use tokio::task::block_in_place;
+
+use super::{Node, peers::JOURNAL_PAGE};
+use crate::secureweave;
+
+/// Bounds one turn, however long a peer says that its journal is.
+const MAX_PAGES: usize = 16;
+
+impl Node {
+    /// `certified` and `bodies` have been verified.
+    pub(super) fn store(self: &Arc<Self>, certified: CertifiedBatch, bodies: &[Bytes]) -> Result<()> {
+        for held in self.certificates.insert(&certified, bodies, secureweave::lanes)? {
+            self.alarms.raise(
+                format!("conflict-{}-{}", held.kind, hex::encode(&held.subject[..8])),
+                format!(
+                    "{} is certified as {}, and with another digest under root {}: over a third of the validators are faulty",
+                    held.key(), held.digest, certified.batch.root()
+                ),
+            )?;
+        }
+        for claim in certified.batch.claims() {
+            self.metrics.certified(claim.kind);
+            if claim.kind != Kind::Round {
+                tracing::info!(digest = %claim.digest, signers = ?certified.signers, "certified {}", claim.key());
+            }
+        }
+        tracing::debug!(root = %certified.batch.root(), claims = bodies.len(), "stored a certified batch");
+        self.feed(Input::Certified(certified.batch));
+        self.stored.send_replace(());
+        Ok(())
+    }
+
+    /// Reads the peer's journal from where we left off, and fetches each batch that we lack.
+    pub(super) async fn catch_up(self: &Arc<Self>, peer: u32) -> Result<()> {
+        let peer_key = self.network.validators.members()[peer as usize].public_key;
+        for _ in 0..MAX_PAGES {
+            let cursor = self.certificates.peer_cursor(peer_key)?;
+            let (roots, next) = match self.ask(peer, Query::Journal(cursor)).await? {
+                Some(Answer::Journal(JournalPage { roots, next: Some(next) })) if roots.len() <= JOURNAL_PAGE => {
+                    (roots, next)
+                }
+                _ => return Err(Malformed(format!("validator {peer}'s journal")).into()),
+            };
+            for root in &roots {
+                let root = field("root", root)?;
+                if !self.certificates.has_root(root)? {
+                    self.fetch_batch(peer, root).await?;
+                }
+            }
+            if next != cursor {
+                self.certificates.set_peer_cursor(peer_key, next)?;
+            }
+            if roots.len() < JOURNAL_PAGE {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn fetch_batch(self: &Arc<Self>, peer: u32, root: B256) -> Result<()> {
+        let bad = |what: &str| Malformed(format!("batch {root} from validator {peer}: {what}"));
+        let Some(Answer::Batch(BatchWithBodies { batch: Some(signed), bodies })) =
+            self.ask(peer, Query::Batch(to_bytes(root))).await?
+        else {
+            return Err(bad("it is listed but not served").into());
+        };
+        block_in_place(|| {
+            let certified = CertifiedBatch::from_wire(&signed)?;
+            let claims = certified.batch.claims();
+            if certified.batch.root() != root || claims.len() != bodies.len() {
+                return Err(bad("it is another batch").into());
+            }
+            certified
+                .verify(self.network_id, &self.network.validators)
+                .map_err(|rejection| bad(&rejection.to_string()))?;
+            if !claims.iter().zip(&bodies).all(|(claim, body)| is_body_of(claim, body)) {
+                return Err(bad("a body does not match its digest").into());
+            }
+            self.store(certified, &bodies)
+        })
+    }
+}

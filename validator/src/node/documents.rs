@@ -1,0 +1,140 @@
+//! Documents that a hash or a certificate vouches for: from memory, else the database, else the Hub.
+
+use std::sync::Arc;
+
+use alloy_primitives::B256;
+use anyhow::Result;
+use parking_lot::Mutex;
+use quorate_proto::Malformed;
+use quorate_rules::{
+    Recent,
+    duties::ProjectEpoch,
+    necter::{
+        binding::{Binding, VerifiedBinding},
+        consensus::Consensus,
+        roster::Roster,
+        snapshot::{MAX_ENTRIES, Snapshot},
+    },
+    sealed::examine::CertifiedEpoch,
+};
+use quorate_runtime::Module;
+use quorate_storage::{
+    Changes,
+    tables::{BINDINGS, CONSENSUS, MODULES},
+};
+use serde::{Deserialize, Serialize};
+use tokio::{sync::OnceCell, task::block_in_place};
+
+use super::Node;
+use crate::{
+    hub::{HubError, MAX_BINDINGS_PER_REQUEST},
+    records::{from_json, get_json, json},
+};
+
+/// Those who ask for a value while it loads wait for that one load.
+type Loading<K, V> = Mutex<Recent<K, Arc<OnceCell<Arc<V>>>>>;
+
+pub(super) struct Documents {
+    modules: Loading<B256, Module>,
+    epochs: Loading<ProjectEpoch, CertifiedEpoch>,
+    bindings: Mutex<Recent<B256, VerifiedBinding>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredBinding {
+    verified: VerifiedBinding,
+    record: Binding,
+}
+
+impl Default for Documents {
+    fn default() -> Self {
+        Self {
+            modules: Recent::new(8).into(),
+            epochs: Recent::new(16).into(),
+            bindings: Recent::new(4 * MAX_ENTRIES).into(),
+        }
+    }
+}
+
+async fn cached<K: Ord + Copy, V>(
+    cache: &Loading<K, V>,
+    key: K,
+    load: impl Future<Output = Result<V>>,
+) -> Result<Arc<V>> {
+    let cell = {
+        let mut cache = cache.lock();
+        let cell = cache.get(&key).cloned().unwrap_or_default();
+        cache.insert(key, cell.clone());
+        cell
+    };
+    cell.get_or_try_init(|| async { load.await.map(Arc::new) }).await.cloned()
+}
+
+impl Node {
+    pub(super) async fn consensus(&self, hash: B256) -> Result<Consensus> {
+        if let Some(stored) = get_json(&self.db, CONSENSUS, hash)? {
+            return Ok(stored);
+        }
+        let consensus = self.hub.consensus(hash).await?;
+        self.db.put(CONSENSUS, hash, json(&consensus))?;
+        Ok(consensus)
+    }
+
+    pub(super) async fn module(&self, address: B256) -> Result<Arc<Module>> {
+        let load = async {
+            let stored = self.db.get(MODULES, address)?.and_then(|file| Module::from_hbc(&file).ok());
+            if let Some(module) = stored.filter(|module| module.address() == address) {
+                return Ok(module);
+            }
+            let module = self.hub.module(address).await?;
+            self.db.put(MODULES, address, module.to_hbc())?;
+            Ok(module)
+        };
+        cached(&self.documents.modules, address, load).await
+    }
+
+    /// `None` until the epoch's snapshot is certified.
+    pub async fn certified_epoch(&self, epoch: ProjectEpoch) -> Result<Option<Arc<CertifiedEpoch>>> {
+        let Some(claim) = self.certificates.claim(epoch.snapshot_key())? else { return Ok(None) };
+        let load = async {
+            let snapshot: Snapshot = block_in_place(|| from_json(&self.certificates.body(&claim)?))?;
+            let consensus = self.consensus(snapshot.consensus_hash).await?;
+            Ok(CertifiedEpoch { roster: block_in_place(|| Roster::new(snapshot, consensus.shape()))?, consensus })
+        };
+        cached(&self.documents.epochs, epoch, load).await.map(Some)
+    }
+
+    /// Each binding's signatures are checked once in the life of the database.
+    pub(super) async fn bindings(&self, hashes: &[B256]) -> Result<Vec<VerifiedBinding>> {
+        let (mut verified, mut unknown) = (Vec::with_capacity(hashes.len()), Vec::new());
+        block_in_place(|| {
+            let mut cache = self.documents.bindings.lock();
+            for &hash in hashes {
+                if cache.get(&hash).is_none()
+                    && let Some(stored) = get_json::<StoredBinding>(&self.db, BINDINGS, hash)?
+                {
+                    cache.insert(hash, stored.verified);
+                }
+                match cache.get(&hash) {
+                    Some(known) => verified.push(*known),
+                    None => unknown.push(hash),
+                }
+            }
+            anyhow::Ok(())
+        })?;
+        for hashes in unknown.chunks(MAX_BINDINGS_PER_REQUEST) {
+            let records = self.hub.bindings(hashes).await?;
+            let results = block_in_place(|| Binding::verify_all(&records, (&self.network).into()));
+            let mut changes = Changes::default();
+            for (record, result) in records.into_iter().zip(results) {
+                let bad = |invalid| HubError::from(Malformed(format!("binding {}: {invalid}", record.binding_hash)));
+                let binding = result.map_err(bad)?;
+                changes.put(BINDINGS, binding.hash, json(&StoredBinding { verified: binding, record }));
+                self.documents.bindings.lock().insert(binding.hash, binding);
+                verified.push(binding);
+            }
+            self.db.write(&mut changes)?;
+        }
+        Ok(verified)
+    }
+}

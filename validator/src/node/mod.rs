@@ -1,0 +1,99 @@
+//! The running validator. It feeds inputs to the duties and performs their actions; it decides nothing itself.
+
+mod catch_up;
+mod chain;
+mod documents;
+mod health;
+mod peers;
+mod perform;
+mod rounds;
+mod signer;
+mod snapshot;
+mod start;
+
+use std::{collections::VecDeque, sync::Arc, time::Instant};
+
+use alloy_primitives::B256;
+pub use chain::deployment;
+pub use health::{NodeStatus, Reported};
+use parking_lot::Mutex;
+use quorate_chain::ChainError;
+use quorate_p2p::P2p;
+use quorate_proto::{Batch, Identity, Malformed, Network};
+use quorate_rules::{
+    Millis,
+    duties::{Duties, Input},
+};
+use quorate_runtime::WorkerPool;
+use quorate_storage::{Certificates, Db, StoreError};
+pub use start::run;
+use tokio::sync::{mpsc, watch};
+
+use crate::{
+    alarms::Alarms,
+    archive::Archive,
+    config::Config,
+    hub::{HubClient, HubError},
+    metrics::{Metrics, Sender},
+};
+
+pub(crate) struct Node {
+    pub config: Config,
+    pub network: Network,
+    pub network_id: B256,
+    /// Our index in the validator set.
+    pub me: u32,
+    pub identity: Identity,
+    pub db: Arc<Db>,
+    pub archive: Archive,
+    pub certificates: Certificates,
+    pub hub: HubClient,
+    pub metrics: Metrics,
+    pub duties: Mutex<Duties>,
+    /// Changes whenever a certificate is stored.
+    pub stored: watch::Sender<()>,
+    p2p: P2p,
+    chain: chain::Chain,
+    documents: documents::Documents,
+    workers: WorkerPool,
+    alarms: Alarms,
+    reports: Mutex<VecDeque<Reported>>,
+    to_sign: mpsc::UnboundedSender<Batch>,
+    fatal: mpsc::UnboundedSender<anyhow::Error>,
+    started: Instant,
+}
+
+impl Node {
+    fn now(&self) -> Millis {
+        self.started.elapsed().as_millis() as Millis
+    }
+
+    fn feed(self: &Arc<Self>, input: Input) {
+        let actions = self.duties.lock().step(self.now(), input);
+        for action in actions {
+            if let Err(error) = self.perform(action) {
+                // Later actions may rely on this one being stored.
+                return self.stop(error);
+            }
+        }
+    }
+
+    fn stop(&self, error: anyhow::Error) {
+        let _ = self.fatal.send(error);
+    }
+
+    /// Puts a failed job into words. It counts what was malformed, and stops the node if its own disk is the cause.
+    pub fn explain(&self, error: anyhow::Error) -> String {
+        let text = format!("{error:#}");
+        tracing::debug!("{text}");
+        match (error.downcast_ref(), error.downcast_ref::<ChainError>()) {
+            (Some(HubError::Malformed(_)), _) => self.metrics.malformed(Sender::Hub, 1),
+            (_, Some(error)) if error.is_malformed() => self.metrics.malformed(Sender::Endpoint, 1),
+            (_, Some(ChainError::Store(_))) => self.stop(error),
+            _ if error.is::<Malformed>() => self.metrics.malformed(Sender::Peer, 1),
+            _ if error.is::<StoreError>() => self.stop(error),
+            _ => {}
+        }
+        text
+    }
+}

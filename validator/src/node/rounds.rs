@@ -1,0 +1,131 @@
+//! Fetches, examines and executes the Hub's sealed rounds.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bytes::Bytes;
+use quorate_proto::{
+    Malformed,
+    sealed::{Submission, round::Route},
+    wire::{request::Query, response::Answer},
+};
+use quorate_rules::{
+    duties::{Intake, ProjectEpoch, Setback},
+    necter::{epoch::EpochLength, receipt::Receipt},
+    sealed::{
+        examine::{Verdict, examine},
+        round::{Job, SealedRound},
+    },
+};
+use quorate_runtime::{Call, ExecuteError};
+use quorate_storage::tables::OPEN_SUBMISSIONS;
+use rand::seq::IteratorRandom;
+use tokio::task::block_in_place;
+
+use super::Node;
+use crate::{
+    archive::{Indexed, epoch_of},
+    hub::HubError,
+    metrics::Sender,
+    records::json,
+};
+
+/// Short, so that a silent peer does not keep us from a Hub that has come back.
+const PEER_PATIENCE: Duration = Duration::from_secs(3);
+
+type Opened = (Bytes, ProjectEpoch, Submission);
+
+impl Node {
+    pub(super) async fn pull(&self, cursor: u64) -> Result<Option<Intake>> {
+        let from_hub = self.hub.submission(cursor).await;
+        let opened =
+            from_hub.and_then(|sealed| Ok(sealed.map(|sealed| self.open_submission(cursor, sealed)).transpose()?));
+        let (sealed, epoch, submission) = match opened {
+            Ok(None) => return Ok(None),
+            Ok(Some(opened)) => opened,
+            Err(error) => match self.pull_from_peer(cursor).await {
+                Some(opened) => {
+                    self.explain(error.into());
+                    opened
+                }
+                None => return Err(HubError::into(error)),
+            },
+        };
+        let Indexed { mut changes, intake, dropped } =
+            block_in_place(|| self.archive.index(&sealed, &submission, epoch))?;
+        self.db.write(changes.put(OPEN_SUBMISSIONS, cursor.to_be_bytes(), json(&intake)))?;
+        if let Some(first) = dropped.first() {
+            self.metrics.malformed(Sender::Hub, dropped.len() as u64);
+            self.report(format!(
+                "dropped {} of the rounds in the Hub's submission {cursor}; the first is a {first}",
+                dropped.len()
+            ));
+        }
+        Ok(Some(intake))
+    }
+
+    /// The seal vouches for a submission whoever passes it on, so we can catch up while the Hub is down.
+    async fn pull_from_peer(&self, cursor: u64) -> Option<Opened> {
+        let peer = self.peers().into_iter().choose(&mut rand::rng())?;
+        let Ok(Ok(Some(Answer::Submission(sealed)))) =
+            tokio::time::timeout(PEER_PATIENCE, self.ask(peer, Query::Submission(cursor))).await
+        else {
+            return None;
+        };
+        self.open_submission(cursor, sealed).map_err(|error| self.explain(error.into())).ok()
+    }
+
+    fn open_submission(&self, cursor: u64, sealed: Bytes) -> Result<Opened, Malformed> {
+        let submission: Submission = self.hub.open(&sealed)?;
+        if submission.cursor != cursor {
+            return Err(Malformed(format!("submission {} where {cursor} was due", submission.cursor)));
+        }
+        Ok((sealed, epoch_of(&submission)?, submission))
+    }
+
+    /// `seqs` ascend.
+    pub(super) async fn examine(
+        &self,
+        cursor: u64,
+        seqs: Vec<u32>,
+        epoch_length: EpochLength,
+    ) -> Result<Vec<(u32, Verdict)>> {
+        let (epoch, submission) = self.archive.submission(cursor)?;
+        let (mut wanted, mut verdicts, mut rounds) =
+            (std::collections::BTreeSet::from_iter(seqs), Vec::new(), Vec::new());
+        let has_committee = submission.rounds.iter().any(|round| matches!(round.route, Some(Route::Committee(_))));
+        let certified = if has_committee { self.certified_epoch(epoch).await? } else { None };
+        block_in_place(|| {
+            // As in the archive, a slot's round is the first well-formed one.
+            let read = submission
+                .rounds
+                .iter()
+                .filter_map(|round| SealedRound::read(epoch.project_id, epoch.epoch, round).ok());
+            for round in read.filter(|round| wanted.remove(&round.slot.seq)) {
+                match self.certificates.claim(round.slot.key())? {
+                    Some(_) => verdicts.push((round.slot.seq, Verdict::Certified)),
+                    None => rounds.push(round),
+                }
+            }
+            verdicts.extend(rounds.iter().map(|round| round.slot.seq).zip(examine(
+                &rounds,
+                epoch_length,
+                certified.as_deref(),
+            )));
+            Ok(verdicts)
+        })
+    }
+
+    pub(super) async fn execute(&self, job: Job) -> Result<Receipt, Setback> {
+        let module =
+            self.module(job.module_address).await.map_err(|error| Setback::Unavailable(self.explain(error)))?;
+        let call = Call { function: job.function, input: job.input.into(), gas_limit: job.gas_limit };
+        let executed = self.workers.execute(&module, call).await;
+        self.metrics.executed(if executed.is_ok() { "receipt" } else { "none" });
+        executed.map(|execution| execution.receipt).map_err(|error| match error {
+            ExecuteError::Deadline(_) => Setback::Final(error.to_string()),
+            _ if error.is_refusal() => Setback::Final(error.to_string()),
+            _ => Setback::Crashed(error.to_string()),
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Checks a validator's files, starts its tasks, and runs until it is told to stop.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use quorate_p2p::P2p;
+use quorate_proto::{Identity, Network};
+use quorate_rules::duties::{Duties, Input, Resume, TICK};
+use quorate_runtime::WorkerPool;
+use quorate_storage::{Certificates, Db, SigningLog, keystore::Keystore, tables};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, watch},
+};
+use zeroize::Zeroizing;
+
+use super::{Node, chain::Chain};
+use crate::{
+    alarms::Alarms,
+    api,
+    archive::Archive,
+    config::{Config, http_url},
+    files::{read_json, read_text},
+    hub::HubClient,
+    metrics::Metrics,
+    process::stop_signal,
+    records::all_json,
+    secureweave,
+};
+
+pub async fn run(config: Config) -> Result<()> {
+    let stop = stop_signal()?;
+    let network: Network = read_json("the network file", &config.network)?;
+    let network_id = network.id();
+    let hub_url = config.hub_url.clone().map_or_else(|| http_url("hub.url", &network.hub.url), Ok)?;
+    let identity = unlock(&config)?;
+    let member = identity.member();
+    let me = network
+        .validators
+        .index_of(&member.public_key)
+        .filter(|&me| network.validators.members()[me as usize] == member);
+    let me = me.with_context(|| {
+        let (keystore, network) = (config.keystore.display(), config.network.display());
+        format!("the key in {keystore} is not a validator of the network in {network}")
+    })?;
+
+    let signing_log = SigningLog::open(&config.data_dir.signing_log(), member.bls_public_key, network_id)?;
+    let db = Arc::new(Db::open_or_create(&config.data_dir.store(), tables::FORMAT)?);
+    db.bind("network", network_id)?;
+    let archive = Archive(db.clone());
+    let resume = Resume {
+        next_cursor: archive.next_cursor()?,
+        open: all_json(&db, tables::OPEN_SUBMISSIONS, &[])?,
+        watches: all_json(&db, tables::WATCHES, &[])?,
+    };
+    let chain = Chain::new(&config, &network, db.clone()).await?;
+    let api_listener = TcpListener::bind(config.api_listen).await;
+    let api_listener = api_listener.with_context(|| format!("cannot serve the API on {}", config.api_listen))?;
+    let (p2p, peer_events) = P2p::start(&network, identity.node_key(), config.p2p_listen.clone(), &config.peers)?;
+
+    let (to_sign, batches) = mpsc::unbounded_channel();
+    let (fatal, mut failures) = mpsc::unbounded_channel();
+    let node = Arc::new(Node {
+        duties: Mutex::new(Duties::new(network_id, Arc::new(network.validators.clone()), me, config.duties, resume)),
+        certificates: Certificates::new(db.clone())?,
+        hub: HubClient::new(hub_url, &network, identity.node_key().clone())?,
+        workers: WorkerPool::new(std::env::current_exe()?, config.worker_deadline),
+        alarms: Alarms::new(&config.data_dir),
+        metrics: Metrics::new(),
+        stored: watch::Sender::new(()),
+        documents: Default::default(),
+        reports: Default::default(),
+        started: Instant::now(),
+        config,
+        network,
+        network_id,
+        me,
+        identity,
+        db,
+        archive,
+        p2p,
+        chain,
+        to_sign,
+        fatal,
+    });
+    tracing::info!(network = %node.network.name, validator = me, api = %api_listener.local_addr()?, "started");
+    tokio::spawn(node.clone().follow_chain());
+    tokio::spawn(node.clone().sign_batches(signing_log, batches));
+    tokio::spawn(node.clone().serve_peers(peer_events));
+    tokio::spawn(node.clone().track_peers());
+    tokio::spawn(tick(node.clone()));
+    secureweave::start(&node);
+    tokio::select! {
+        () = stop => tracing::info!("stopping"),
+        Some(error) = failures.recv() => return Err(error),
+        served = axum::serve(api_listener, api::validator_routes(node)) => served?,
+    }
+    Ok(())
+}
+
+fn unlock(config: &Config) -> Result<Identity> {
+    let keystore: Keystore = read_json("the keystore", &config.keystore)?;
+    let password = Zeroizing::new(read_text("the password file", &config.password_file)?);
+    let secret = keystore
+        .decrypt(&password)
+        .with_context(|| format!("cannot open the keystore {}", config.keystore.display()))?;
+    Ok(Identity::new(secret))
+}
+
+async fn tick(node: Arc<Node>) {
+    loop {
+        node.feed(Input::Tick);
+        tokio::time::sleep(Duration::from_millis(TICK)).await;
+    }
+}

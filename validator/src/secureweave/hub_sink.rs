@@ -1,0 +1,67 @@
+//! The `hub` sink: our snapshot attestations, finality votes and execution votes, exactly as Necter signs them.
+
+use anyhow::Result;
+use quorate_proto::Kind;
+use quorate_rules::{
+    duties::ProjectEpoch,
+    necter::keys::{Endorsement, Purpose},
+    sealed::body::RoundBody,
+};
+use quorate_storage::OutboxEntry;
+use reqwest::StatusCode;
+use tokio::task::block_in_place;
+
+use crate::{
+    hub::{HubError, Votes},
+    node::Node,
+    records::from_json,
+};
+
+/// Returns the entries that need no further attempt, or an error if the Hub cannot be reached at all.
+pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntry>> {
+    let key = node.identity.node_key();
+    let (snapshots, rounds): (Vec<_>, Vec<_>) =
+        owed.iter().cloned().partition(|entry| entry.claim.kind == Kind::Snapshot);
+    let mut done = Vec::new();
+    for entry in snapshots {
+        let epoch: ProjectEpoch = block_in_place(|| from_json(&node.certificates.body(&entry.claim)?))?;
+        let sent =
+            node.hub.endorse_snapshot(epoch, &Endorsement::sign(key, Purpose::Snapshot, entry.claim.digest)).await;
+        if is_settled(node, sent, format!("our attestation of {epoch}"))? {
+            done.push(entry);
+        }
+    }
+    let mut votes = Votes::default();
+    block_in_place(|| {
+        for entry in &rounds {
+            match from_json(&node.certificates.body(&entry.claim)?)? {
+                RoundBody::Committee(finality) => votes.finality_votes.push(finality.sign(key)),
+                RoundBody::Fallback { receipt, round } => {
+                    votes.exec_votes.push(round.vote(key, receipt, node.config.payout_address, Vec::new()));
+                }
+            }
+        }
+        anyhow::Ok(())
+    })?;
+    if !rounds.is_empty() && is_settled(node, node.hub.send_votes(&votes).await, "our votes".into())? {
+        done.extend(rounds);
+    }
+    Ok(done)
+}
+
+fn is_settled(node: &Node, sent: Result<(), HubError>, what: String) -> Result<bool> {
+    let (result, settled) = match &sent {
+        Ok(()) | Err(HubError::Status(StatusCode::CONFLICT)) => ("accepted", Ok(true)),
+        // The Hub read it and will never take it.
+        Err(HubError::Status(StatusCode::UNPROCESSABLE_ENTITY)) => {
+            node.report(format!("the Hub rejected {what}"));
+            ("rejected", Ok(true))
+        }
+        Err(HubError::Status(status)) if status.is_client_error() && *status != StatusCode::TOO_MANY_REQUESTS => {
+            ("failed", Ok(false))
+        }
+        Err(_) => ("failed", sent.map(|()| false)),
+    };
+    node.metrics.delivered(result);
+    Ok(settled?)
+}
