@@ -34,6 +34,15 @@ pub struct RoundEntry {
     pub votes: usize,
 }
 
+impl RoundEntry {
+    pub fn new(round: &SealedRound, cursor: u64, index: u32) -> Self {
+        let SealedRound { slot, round_id, issued_at, ref job, ref form } = *round;
+        let votes = if let Form::Committee { transcript, .. } = form { transcript.votes.len() } else { 0 };
+        let (module_address, function) = (job.module_address, job.function.clone());
+        Self { round_id, slot, cursor, index, module_address, function, issued_at, votes }
+    }
+}
+
 /// A submission made ready to store.
 pub struct Indexed {
     pub changes: Changes,
@@ -57,21 +66,16 @@ impl Archive {
         for (round, index) in submission.rounds.iter().zip(0_u32..) {
             let key = slot_key(epoch.slot(round.seq));
             let taken = seqs.contains(&round.seq) || self.0.get(ROUNDS, &key)?.is_some();
-            let SealedRound { slot, round_id, issued_at, job, form } =
-                match SealedRound::read(epoch.project_id, epoch.epoch, round) {
-                    Ok(read) if !taken => read,
-                    read => {
-                        dropped
-                            .push(read.err().unwrap_or(Malformed(format!("a second round {} for {epoch}", round.seq))));
-                        continue;
-                    }
-                };
-            let votes = if let Form::Committee { transcript, .. } = form { transcript.votes.len() } else { 0 };
-            let (module_address, function) = (job.module_address, job.function);
-            let entry = RoundEntry { round_id, slot, cursor, index, module_address, function, issued_at, votes };
-            changes.put(ROUNDS, &key, json(&entry)).put(ROUND_IDS, round_id.to_string(), &key);
+            let entry = match SealedRound::read(epoch.project_id, epoch.epoch, round) {
+                Ok(read) if !taken => RoundEntry::new(&read, cursor, index),
+                read => {
+                    dropped.push(read.err().unwrap_or(Malformed(format!("a second round {} for {epoch}", round.seq))));
+                    continue;
+                }
+            };
+            changes.put(ROUNDS, &key, json(&entry)).put(ROUND_IDS, entry.round_id.to_string(), &key);
             changes.put(ROUND_ORDER, [&cursor.to_be_bytes()[..], &index.to_be_bytes()].concat(), &key);
-            seqs.insert(slot.seq);
+            seqs.insert(round.seq);
         }
         Ok(Indexed {
             changes,
@@ -93,10 +97,6 @@ impl Archive {
 
     pub fn by_id(&self, round_id: &RoundId) -> Result<Option<RoundEntry>, StoreError> {
         self.0.get(ROUND_IDS, round_id.to_string())?.map_or(Ok(None), |key| get_json(&self.0, ROUNDS, key))
-    }
-
-    pub fn by_slot(&self, slot: Slot) -> Result<Option<RoundEntry>, StoreError> {
-        get_json(&self.0, ROUNDS, slot_key(slot))
     }
 
     /// One project's rounds by slot, or all rounds by submission. Each comes with a position that `from` accepts.

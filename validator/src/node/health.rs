@@ -22,6 +22,7 @@ pub struct NodeStatus {
     pub quorum: usize,
     /// Empty when the node is ready.
     pub not_ready: Vec<String>,
+    pub uptime_secs: u64,
     pub head_age_secs: u64,
     #[serde(flatten)]
     pub duties: DutyStatus,
@@ -69,6 +70,7 @@ impl Node {
             validators: self.network.validators.members().len(),
             quorum: self.network.validators.quorum(),
             not_ready,
+            uptime_secs: self.started.elapsed().as_secs(),
             head_age_secs: head_age.as_secs(),
             duties,
             undelivered: self.certificates.outbox(secureweave::HUB, None, 1000).map_or(0, |owed| owed.len()),

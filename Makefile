@@ -1,0 +1,45 @@
+# Everything builds in one profile and for the whole workspace, so that RocksDB and wasmtime compile once.
+QUORATE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/quorate
+CARGO_TARGET_DIR ?= $(QUORATE_CACHE)/target
+export QUORATE_CACHE CARGO_TARGET_DIR
+
+WORKSPACE := --release --locked --workspace
+BENCH := --release --locked --manifest-path bench/Cargo.toml --target-dir "$(CARGO_TARGET_DIR)/bench"
+BIN := $(CARGO_TARGET_DIR)/release
+
+.PHONY: build testnet test lint conformance bench contracts
+
+build:
+	@scripts/setup.sh build
+	cargo build $(WORKSPACE)
+
+testnet: build
+	@scripts/setup.sh anvil
+	@exec "$(BIN)/quorate-testnet" run
+
+test: build
+	@scripts/setup.sh anvil
+	cargo test $(WORKSPACE)
+
+lint:
+	@scripts/setup.sh build lint
+	cargo fmt --all --check
+	cargo fmt --check --manifest-path bench/Cargo.toml
+	shellcheck .ci/run scripts/*.sh
+	scripts/contracts.sh check
+	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
+	cargo clippy $(BENCH) --all-targets -- -D warnings
+
+conformance:
+	@test -n "$(VECTORS)" || { echo "usage: make conformance VECTORS=DIR" >&2; exit 2; }
+	@scripts/setup.sh build
+	cargo build $(WORKSPACE) --bin quorate-conformance
+	@"$(BIN)/quorate-conformance" "$(VECTORS)"
+
+bench:
+	@scripts/setup.sh build
+	cargo run $(BENCH) -- $(if $(JSON),--json "$(JSON)")
+
+contracts:
+	@scripts/setup.sh lint
+	scripts/contracts.sh build

@@ -1,0 +1,197 @@
+//! The `quorate-testnet` command.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, Parser, Subcommand};
+use quorate::{
+    cli::print,
+    files::read_json,
+    process::{exit_on_panic, start_logs, stop_signal},
+};
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    Size, Testnet, clock,
+    drive::{Driver, Planned},
+    hub,
+    layout::TESTNET_FILE,
+    miners, story,
+};
+
+/// A local Quorate network: anvil, a Hub, miners and validators
+#[derive(Parser)]
+#[command(name = "quorate-testnet", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+struct Place {
+    /// The testnet's folder
+    #[arg(long)]
+    dir: PathBuf,
+}
+
+#[derive(Args)]
+struct Process {
+    #[command(flatten)]
+    place: Place,
+    /// hub, miners, or a validator such as validator-2
+    name: String,
+}
+
+#[derive(Args)]
+struct Advance {
+    #[command(flatten)]
+    place: Place,
+    /// Epochs to step through
+    #[arg(long, default_value_t = 1)]
+    epochs: u32,
+    /// Tasks to issue in the last of them
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u32).range(0..=100_000))]
+    tasks: u32,
+    /// How many of the tasks get one wrong vote
+    #[arg(long, default_value_t = 0)]
+    contested: u32,
+    /// Make the Hub overstate one bond in the last epoch's proposal
+    #[arg(long)]
+    wrong_proposal: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a testnet, tell what it does up to an audited round, and run it until Ctrl-C
+    Run {
+        /// The testnet's folder [default: a temporary one]
+        #[arg(long)]
+        dir: Option<PathBuf>,
+        #[command(flatten)]
+        size: Size,
+    },
+    /// Start a testnet in the background, and write DIR/testnet.json
+    Up {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        size: Size,
+    },
+    /// Change some bonds, step through epochs and run tasks; exits 1 if a certificate is missing
+    Advance(Advance),
+    /// Kill one process with kill -9
+    Stop(Process),
+    /// Start one process again
+    Start(Process),
+    /// Stop every process, and keep the folder
+    Down(Place),
+    #[command(hide = true)]
+    Hub { config: PathBuf },
+    #[command(hide = true)]
+    Miners { config: PathBuf },
+    #[command(hide = true)]
+    Clock { dir: PathBuf },
+    #[command(hide = true)]
+    Worker,
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    if matches!(command, Command::Worker) {
+        return quorate_runtime::worker::serve();
+    }
+    start_logs(LevelFilter::INFO);
+    exit_on_panic();
+    let runs_until_stopped =
+        matches!(command, Command::Run { .. } | Command::Hub { .. } | Command::Miners { .. } | Command::Clock { .. });
+    // A signal drops the command where it stands, and with it any testnet that it owns.
+    let run = async {
+        let stop = stop_signal()?;
+        tokio::select! {
+            result = perform(command) => result,
+            () = stop => runs_until_stopped.then_some(()).context("interrupted"),
+        }
+    };
+    match tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(run)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn perform(command: Command) -> Result<()> {
+    match command {
+        Command::Run { dir: Some(dir), size } => run(&dir, size).await,
+        Command::Run { dir: None, size } => {
+            let dir = tempfile::Builder::new().prefix("quorate-testnet-").tempdir()?;
+            // After an error, the logs in it are what explains it.
+            run(dir.path(), size)
+                .await
+                .inspect_err(|_| print(format!("The logs are in {}", dir.keep().join("logs").display())))
+        }
+        Command::Up { place, size } => {
+            let (net, owner) = Testnet::up(&place.dir, size, std::env::current_exe()?).await?;
+            print(format!("The testnet is up; {} describes it.", net.dir.join(TESTNET_FILE).display()));
+            owner.detach()
+        }
+        Command::Advance(advance) => advance.run().await,
+        Command::Stop(Process { place, name }) => Testnet::open(&place.dir)?.stop(&name),
+        Command::Start(Process { place, name }) => Testnet::open(&place.dir)?.start(&name).await,
+        Command::Down(place) => Testnet::down(&place.dir),
+        Command::Hub { config } => hub::run(read_json("the Hub's config", &config)?).await,
+        Command::Miners { config } => miners::run(read_json("the miners' config", &config)?).await,
+        Command::Clock { dir } => clock::run(&dir).await,
+        Command::Worker => unreachable!("a worker starts no runtime"),
+    }
+}
+
+async fn run(dir: &Path, size: Size) -> Result<()> {
+    let (net, _owner) = Testnet::up(dir, size, std::env::current_exe()?).await?;
+    story::tell(&net).await?;
+    std::future::pending().await
+}
+
+impl Advance {
+    async fn run(self) -> Result<()> {
+        ensure!(self.contested <= self.tasks, "--contested {} is more than --tasks {}", self.contested, self.tasks);
+        let net = Testnet::open(&self.place.dir)?;
+        let (driver, mut missing) = (Driver::new(&net)?, Vec::new());
+        for step in 1..=self.epochs {
+            if self.wrong_proposal && step == self.epochs {
+                driver.corrupt_next_proposal().await?;
+            }
+            let (window, certified) = driver.next_epoch().await?;
+            print(format!(
+                "epoch {}: {}",
+                window.epoch,
+                if certified.is_ok() { "snapshot certified" } else { "no snapshot" }
+            ));
+            missing.extend(certified.err());
+        }
+        if self.tasks > 0 {
+            missing.extend(self.run_tasks(&net, &driver).await.err());
+        }
+        if !missing.is_empty() {
+            bail!("{}", missing.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>().join("\n"));
+        }
+        Ok(())
+    }
+
+    async fn run_tasks(&self, net: &Testnet, driver: &Driver<'_>) -> Result<()> {
+        let issued = driver.run_tasks(&Planned::mix(self.tasks, self.contested)).await?;
+        driver.await_rounds(&issued).await?;
+        let rounds = driver.rounds(&net.hub, &issued).await?;
+        let count = |audited| rounds.iter().filter(|round| round.audited == audited).count();
+        let (epoch, audited, fallback) = (driver.epoch().await?, count(Some(true)), count(None));
+        print(format!(
+            "epoch {epoch}: {} rounds certified, of which {audited} audited and {fallback} run by the validators",
+            rounds.len()
+        ));
+        Ok(())
+    }
+}

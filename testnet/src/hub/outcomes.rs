@@ -1,0 +1,152 @@
+//! Counts validators' votes on sealed rounds, and tells miners how each ended.
+
+use alloy_primitives::B256;
+use anyhow::{Context, Result};
+use quorate::{
+    api::{ApiError, explorer::Progress},
+    hub::Votes,
+    records::{all_json, get_json, json},
+};
+use quorate_proto::ed25519::PublicKey;
+use quorate_rules::{
+    necter::{Code, canon, params::PARAMS, round_id::RoundId, tally::Poll},
+    sealed::{body::RoundBody, round::RoundState},
+};
+use quorate_storage::{Changes, Order};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Hub, State,
+    rounds::Unsealed,
+    tables::{AWAITED, RESULTS, VOTES},
+};
+use crate::relay::{FromHub, Outcome, Told};
+
+/// The longest `round_secs`, and a validator's default worker deadline.
+const LONGEST_ROUND_SECS: u64 = 600 + 30;
+
+/// A sealed round on which no quorum has voted yet.
+#[derive(Serialize, Deserialize)]
+pub struct Awaited {
+    round_id: RoundId,
+    state: RoundState,
+    leaseholders: Vec<PublicKey>,
+    /// Of a committee round, else 0.
+    pub deadline: u64,
+    fails_at: u64,
+}
+
+impl Awaited {
+    fn tell(&self, state: &mut State, outcome: impl Fn(&PublicKey) -> Outcome) {
+        for &node_key in &self.leaseholders {
+            state.links.send(
+                node_key,
+                FromHub::Outcome(Told { node_key, round_id: self.round_id, outcome: outcome(&node_key) }),
+            );
+        }
+    }
+}
+
+impl Hub {
+    pub(super) fn await_outcome(&self, state: &mut State, round: &Unsealed) -> Result<Awaited> {
+        let slot = round.entry.slot;
+        let epoch_length =
+            state.projects.get(&slot.project_id).context("a round's project is not on chain")?.epoch_length;
+        let mut awaited = Awaited {
+            round_id: round.entry.round_id,
+            state: RoundState::Pending,
+            leaseholders: Vec::new(),
+            deadline: 0,
+            fails_at: epoch_length.start(slot.epoch + 1) + LONGEST_ROUND_SECS + PARAMS.settle,
+        };
+        if let Some(leases) = &round.leases {
+            let epoch = self.valid_epoch(slot.into())?.context("a committee round has no valid snapshot")?;
+            let is_clean = Poll::new(&epoch.roster, &leases.task)?.tally(&leases.ballots()).agreed.is_some();
+            (awaited.leaseholders, awaited.deadline) = (leases.leaseholders(), leases.deadline);
+            awaited.state = if is_clean { RoundState::CommitteeAgreed } else { RoundState::Escalated };
+            if !is_clean {
+                awaited.tell(state, |_| Outcome::Escalated);
+            }
+        }
+        Ok(awaited)
+    }
+
+    pub(super) fn load_awaited(&self) -> Result<()> {
+        let stored: Vec<Awaited> = all_json(&self.db, AWAITED, &[])?;
+        self.state.lock().awaited = stored.into_iter().map(|awaited| (awaited.round_id, awaited)).collect();
+        Ok(())
+    }
+
+    pub(super) fn fail_overdue(&self, state: &mut State) -> Result<()> {
+        let now = state.now;
+        for (round_id, awaited) in
+            state.awaited.extract_if(.., |_, awaited| now >= awaited.fails_at).collect::<Vec<_>>()
+        {
+            self.db.write(Changes::default().delete(AWAITED, round_id.to_string()))?;
+            awaited.tell(state, |_| Outcome::Failed);
+            self.changed.send_replace(());
+        }
+        Ok(())
+    }
+
+    /// Keeps every vote that counts, and then refuses the request if any did not.
+    pub(super) fn add_votes(&self, text: &[u8]) -> Result<(), ApiError> {
+        let Votes { finality_votes, exec_votes } = canon::parse_exact(text, Code::InvalidVote)?;
+        let validators = self.network.validators.node_keys();
+        let mut all_count = true;
+        for vote in finality_votes {
+            let counts = vote.counted_for(&validators).is_some();
+            all_count &= counts && self.add_vote(vote.public_key, json(&vote), RoundBody::Committee(vote.finality))?;
+        }
+        for vote in exec_votes {
+            let (counts, text) = (vote.counts(&validators), json(&vote));
+            all_count &= counts
+                && self.add_vote(
+                    vote.public_key,
+                    text,
+                    RoundBody::Fallback { receipt: vote.receipt, round: vote.round },
+                )?;
+        }
+        self.changed.send_replace(());
+        Ok(Code::InvalidVote.unless(all_count, "a vote is not a validator's, or is on an unknown round")?)
+    }
+
+    /// Says whether the round is known.
+    fn add_vote(&self, validator: PublicKey, vote: Vec<u8>, body: RoundBody) -> Result<bool> {
+        let round_id = body.round_id();
+        if self.archive.by_id(&round_id)?.is_none() {
+            return Ok(false);
+        }
+        let prefix = votes_prefix(&round_id, body.digest());
+        self.db.put(VOTES, [prefix.as_slice(), validator.as_slice()].concat(), vote)?;
+        if self.db.scan(VOTES, &prefix, None, Order::Ascending).count() >= self.network.validators.quorum() {
+            let state = &mut *self.state.lock();
+            self.db.write(
+                Changes::default()
+                    .put(RESULTS, round_id.to_string(), json(&body))
+                    .delete(AWAITED, round_id.to_string()),
+            )?;
+            if let (Some(awaited), RoundBody::Committee(record)) = (state.awaited.remove(&round_id), body) {
+                awaited.tell(state, |key| Outcome::Finalized {
+                    counted: record.voters.iter().any(|voter| voter.public_key == *key),
+                });
+            }
+        }
+        Ok(true)
+    }
+
+    /// Of a sealed round.
+    pub(super) fn round_progress(&self, round_id: &RoundId) -> Result<Progress> {
+        let open = self.state.lock().awaited.get(round_id).map_or(RoundState::Failed, |awaited| awaited.state);
+        Ok(get_json(&self.db, RESULTS, round_id.to_string())?.map_or(Progress::Open(open), Progress::Final))
+    }
+
+    pub(super) fn votes_on(&self, round_id: &RoundId) -> Result<Vec<Value>> {
+        Ok(all_json(&self.db, VOTES, round_id.to_string().as_bytes())?)
+    }
+}
+
+fn votes_prefix(round_id: &RoundId, digest: B256) -> Vec<u8> {
+    [round_id.to_string().as_bytes(), digest.as_slice()].concat()
+}

@@ -1,0 +1,241 @@
+//! The Hub's HTTP routes: Necter's read routes, and those for clients, validators, miners and drills.
+
+use std::{sync::Arc, time::Duration};
+
+use alloy_primitives::B256;
+use anyhow::Result;
+use axum::{
+    Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, State, WebSocketUpgrade},
+    http::{HeaderMap, Method, StatusCode, Uri},
+    response::IntoResponse,
+    routing::{get, post},
+};
+use quorate::{
+    api::{
+        ApiError, Json, Path, Query, Reply,
+        explorer::{self, AttestedSnapshot, Explorer, Progress},
+        with_json_errors,
+    },
+    archive::{Archive, RoundEntry},
+    hub::MAX_BINDINGS_PER_REQUEST,
+    process::unix_time,
+};
+use quorate_proto::Network;
+use quorate_rules::{
+    blocks::Block,
+    duties::ProjectEpoch,
+    necter::{
+        binding::Binding,
+        epoch::{EpochLength, beacon_value},
+        manifest::SignedManifest,
+        params::PARAMS,
+        request::NodeRequest,
+        round_id::RoundId,
+    },
+    sealed::examine::CertifiedEpoch,
+};
+use quorate_runtime::MAX_HBC_BYTES;
+use quorate_storage::tables::MODULES;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{Hub, TaskView, tables::PROPOSALS};
+use crate::relay;
+
+type Shared = State<Arc<Hub>>;
+
+#[derive(Deserialize)]
+struct Wait {
+    #[serde(default)]
+    wait: u64,
+}
+
+pub(super) fn all(hub: Arc<Hub>) -> Router {
+    let add_module = async |State(hub): Shared, file: Bytes| {
+        hub.add_module(&file).map(|address| Json(json!({"manifest_address": address})))
+    };
+    let link = async |State(hub): Shared, upgrade: WebSocketUpgrade| {
+        upgrade.max_message_size(relay::MAX_FRAME_BYTES).on_upgrade(|socket| hub.serve_link(socket))
+    };
+    let routes = explorer::routes()
+        .route("/v1/beacons/{epoch_secs}/{epoch}", get(beacon))
+        .route("/v1/bindings", post(async |State(hub): Shared, text: Bytes| hub.add_binding(&text).map(Json)))
+        .route("/v1/bindings/{hash}", get(async |State(hub): Shared, Path((hash,))| hub.binding(hash).map(Json)))
+        .route("/v1/modules", post(add_module))
+        .route("/v1/modules/{address}/hbc", get(module))
+        .route("/v1/projects", post(async |State(hub): Shared, text: Bytes| hub.add_manifest(&text).map(Json)))
+        .route("/v1/projects/{project_id}/manifest", get(current_manifest))
+        .route("/v1/projects/{project_id}/tasks", post(submit))
+        .route("/v1/tasks/{task_id}", get(task))
+        .route("/v1/nodes/bindings", post(bindings))
+        .route("/v1/nodes/committee-sets/{project_id}/{epoch}", get(snapshot).post(attest))
+        .route("/v1/nodes/manifests/{consensus_hash}", get(manifest))
+        .route("/v1/nodes/proposals/{project_id}/{epoch}", get(proposal))
+        .route("/v1/nodes/submissions/{cursor}", get(submission))
+        .route("/v1/nodes/votes", post(votes))
+        .route(relay::PATH, get(link))
+        .route("/testnet/activity", get(async |State(hub): Shared| Json(hub.activity())))
+        .route("/testnet/faults", post(set_faults))
+        .layer(DefaultBodyLimit::max(MAX_HBC_BYTES));
+    with_json_errors(routes).with_state(hub)
+}
+
+fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(text).map_err(ApiError::bad_request)
+}
+
+fn found<T>(what: &str, value: Option<T>) -> Result<T, ApiError> {
+    value.ok_or_else(|| ApiError::not_found(what))
+}
+
+async fn beacon(State(hub): Shared, Path((length, epoch)): Path<(EpochLength, u64)>) -> Reply {
+    let target_time = length.beacon_time(epoch, PARAMS.beacon_offset_secs);
+    let block = found("beacon", hub.follower.lock().await.locate(target_time).await.ok().flatten())?.before;
+    Ok(Json(json!({
+        "epoch_secs": length,
+        "epoch": epoch,
+        "target_time": target_time,
+        "block_number": block.number,
+        "block_hash": block.hash,
+        "value": beacon_value(block.hash),
+    })))
+}
+
+async fn module(State(hub): Shared, Path((address,)): Path<(B256,)>) -> Result<impl IntoResponse, ApiError> {
+    let file = found("module", hub.db.get(MODULES, address)?)?;
+    Ok(([("x-manifest-address", address.to_string()), ("etag", format!("\"{address}\""))], file))
+}
+
+async fn current_manifest(State(hub): Shared, Path((project_id,)): Path<(B256,)>) -> Reply<SignedManifest> {
+    let state = hub.state.lock();
+    found("active project", hub.manifest_at(&state, project_id, state.now)?).map(Json)
+}
+
+async fn manifest(State(hub): Shared, Path((consensus_hash,)): Path<(B256,)>) -> Reply<SignedManifest> {
+    found("manifest", hub.manifest(consensus_hash)?).map(Json)
+}
+
+async fn submit(
+    State(hub): Shared,
+    Path((project_id,)): Path<(B256,)>,
+    Query(wait): Query<Wait>,
+    text: Bytes,
+) -> Result<(StatusCode, Json<TaskView>), ApiError> {
+    let round_id = hub.submit(project_id, &parse(&text)?)?;
+    let view = hub.poll(wait, || hub.task(round_id), TaskView::has_ended).await?;
+    Ok((if view.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(view)))
+}
+
+async fn task(State(hub): Shared, Path((round_id,)): Path<(RoundId,)>, Query(wait): Query<Wait>) -> Reply<TaskView> {
+    hub.poll(wait, || hub.task(round_id), TaskView::has_ended).await.map(Json)
+}
+
+async fn bindings(State(hub): Shared, text: Bytes) -> Reply<Vec<Binding>> {
+    let hashes: Vec<B256> = parse(&text)?;
+    if hashes.len() > MAX_BINDINGS_PER_REQUEST {
+        return Err(ApiError::bad_request(format!("ask for at most {MAX_BINDINGS_PER_REQUEST} bindings")));
+    }
+    hashes.into_iter().map(|hash| hub.binding(hash)).collect::<Result<_, _>>().map(Json)
+}
+
+async fn snapshot(State(hub): Shared, Path(epoch): Path<ProjectEpoch>) -> Result<impl IntoResponse, ApiError> {
+    Ok(([("content-type", "application/json; charset=utf-8")], found("snapshot", hub.proposed(epoch)?)?.1))
+}
+
+async fn proposal(State(hub): Shared, Path(epoch): Path<ProjectEpoch>) -> Result<Vec<u8>, ApiError> {
+    found("proposal", hub.db.get(PROPOSALS, epoch.snapshot_key().subject)?)
+}
+
+async fn submission(
+    State(hub): Shared,
+    Path((cursor,)): Path<(u64,)>,
+    Query(wait): Query<Wait>,
+) -> Result<Bytes, ApiError> {
+    found("submission", hub.poll(wait, || Ok(hub.archive.sealed(cursor)?), Option::is_some).await?)
+}
+
+async fn attest(
+    State(hub): Shared,
+    Path(epoch): Path<ProjectEpoch>,
+    uri: Uri,
+    headers: HeaderMap,
+    text: Bytes,
+) -> Reply<AttestedSnapshot> {
+    hub.require_validator(&uri, &headers, &text)?;
+    hub.add_attestation(epoch, &text).map(Json)
+}
+
+async fn votes(State(hub): Shared, uri: Uri, headers: HeaderMap, text: Bytes) -> Reply {
+    hub.require_validator(&uri, &headers, &text)?;
+    tokio::task::block_in_place(|| hub.add_votes(&text))?;
+    Ok(Json(json!({"status": "accepted"})))
+}
+
+async fn set_faults(State(hub): Shared, text: Bytes) -> Reply<()> {
+    hub.state.lock().faults = parse(&text)?;
+    Ok(Json(()))
+}
+
+impl Hub {
+    /// Reads until the value is `done` or the wait is over.
+    async fn poll<T>(
+        &self,
+        wait: Wait,
+        read: impl Fn() -> Result<T, ApiError>,
+        done: impl Fn(&T) -> bool,
+    ) -> Result<T, ApiError> {
+        let (mut changed, deadline) =
+            (self.changed.subscribe(), tokio::time::Instant::now() + Duration::from_secs(wait.wait.min(120)));
+        loop {
+            let value = read()?;
+            if done(&value) || tokio::time::timeout_at(deadline, changed.changed()).await.is_err() {
+                return Ok(value);
+            }
+        }
+    }
+
+    fn require_validator(&self, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Result<(), ApiError> {
+        let request = NodeRequest { method: Method::POST.as_str(), path: uri.path(), body };
+        let signer = request.signer(|name| headers.get(name)?.to_str().ok(), unix_time())?;
+        let refusal = || ApiError::new(StatusCode::FORBIDDEN, "forbidden", "the request is not signed by a validator");
+        self.network.validators.index_of(&signer).map(drop).ok_or_else(refusal)
+    }
+}
+
+impl Explorer for Hub {
+    fn network(&self) -> &Network {
+        &self.network
+    }
+
+    fn archive(&self) -> &Archive {
+        &self.archive
+    }
+
+    fn health(&self) -> (Option<Block>, bool) {
+        let state = self.state.lock();
+        (Some(state.head), state.links.hosts() > 0)
+    }
+
+    fn has_project(&self, project_id: B256) -> bool {
+        self.state.lock().projects.get(&project_id).is_some()
+    }
+
+    fn attested(&self, epoch: ProjectEpoch) -> Result<Option<AttestedSnapshot>> {
+        self.attested_snapshot(epoch)
+    }
+
+    async fn certified_epoch(&self, epoch: ProjectEpoch) -> Result<Option<Arc<CertifiedEpoch>>> {
+        self.valid_epoch(epoch)
+    }
+
+    fn progress(&self, round: &RoundEntry) -> Result<Progress> {
+        self.round_progress(&round.round_id)
+    }
+
+    fn proofs(&self, round: &RoundEntry) -> Result<Value> {
+        let field = if matches!(round.round_id, RoundId::Exec(_)) { "exec_votes" } else { "finality_votes" };
+        Ok(json!({field: self.votes_on(&round.round_id)?}))
+    }
+}

@@ -1,0 +1,133 @@
+//! A process that hosts miners. They hold their own keys, reach the Hub over a WebSocket and really run each task.
+
+mod miner;
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use alloy_primitives::B256;
+use anyhow::{Context, Result};
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    routing::{get, post},
+};
+use futures::{SinkExt, StreamExt};
+use parking_lot::Mutex;
+use quorate::{files::read_json, hub::HubClient};
+use quorate_proto::{
+    Network,
+    ed25519::{NodeKey, PublicKey},
+};
+use quorate_runtime::{Module, WorkerPool};
+use serde::{Deserialize, Serialize};
+use tokio::{net::TcpListener, sync::mpsc};
+use tokio_tungstenite::tungstenite::Message;
+
+use crate::{
+    layout::{MinersConfig, random_secret},
+    relay::{self, Told},
+};
+
+const WORKER_DEADLINE: Duration = Duration::from_secs(10);
+const KEPT_OUTCOMES: usize = 10_000;
+
+/// How the miner at one position departs from the protocol.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Decline,
+    /// Never answers the offer.
+    Silence,
+    /// Accepts, and never votes.
+    MissLease,
+    /// Votes a wrong result. All liars agree on it.
+    Lie,
+    /// Votes the true result and a wrong one.
+    Equivocate,
+}
+
+/// Faults by position, for the tasks of one epoch by their input's hash.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Script {
+    pub epoch: u64,
+    pub faults: HashMap<B256, BTreeMap<u32, Fault>>,
+}
+
+struct Host {
+    network_id: B256,
+    keys: HashMap<PublicKey, NodeKey>,
+    hub: HubClient,
+    workers: WorkerPool,
+    modules: tokio::sync::Mutex<HashMap<B256, Arc<Module>>>,
+    script: Mutex<Script>,
+    outcomes: Mutex<VecDeque<Told>>,
+}
+
+pub async fn run(config: MinersConfig) -> Result<()> {
+    let network: Network = read_json("the network file", &config.network_file)?;
+    let host = Arc::new(Host {
+        network_id: network.id(),
+        keys: config.miners.iter().map(|miner| (miner.node_key().public_key(), miner.node_key())).collect(),
+        hub: HubClient::new(network.hub.url.parse()?, &network, NodeKey::from_seed(random_secret()))?,
+        workers: WorkerPool::new(std::env::current_exe()?, WORKER_DEADLINE),
+        modules: Default::default(),
+        script: Default::default(),
+        outcomes: Default::default(),
+    });
+    let set_script = async |State(host): State<Arc<Host>>, Json(script)| {
+        *host.script.lock() = script;
+        Json(())
+    };
+    let routes = Router::new()
+        .route("/script", post(set_script))
+        .route("/outcomes", get(async |State(host): State<Arc<Host>>| Json(host.outcomes.lock().clone())))
+        .layer(DefaultBodyLimit::max(256 << 20));
+    let listener =
+        TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
+    tokio::spawn(axum::serve(listener, routes.with_state(host.clone())).into_future());
+    let url = format!("{}{}", network.hub.url.replacen("http", "ws", 1), relay::PATH);
+    loop {
+        if let Err(error) = host.serve(&url).await {
+            tracing::debug!("no link to the Hub: {error:#}");
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+impl Host {
+    async fn serve(self: &Arc<Self>, url: &str) -> Result<()> {
+        let (socket, _) = tokio_tungstenite::connect_async_with_config(url, None, true).await?;
+        tracing::info!(miners = self.keys.len(), "connected to the Hub");
+        let (mut sink, mut stream) = socket.split();
+        let (outbox, mut replies) = mpsc::unbounded_channel();
+        // Apart from the reading, so that two full socket buffers cannot wait on each other.
+        let write = async {
+            while let Some(reply) = replies.recv().await {
+                sink.send(Message::text(relay::encode(&reply))).await?;
+            }
+            anyhow::Ok(())
+        };
+        let read = async {
+            while let Some(message) = stream.next().await {
+                if let Message::Text(text) = message? {
+                    self.on_frame(serde_json::from_str(&text)?, outbox.clone());
+                }
+            }
+            Ok(())
+        };
+        tokio::select! { result = write => result, result = read => result }
+    }
+
+    fn remember(&self, told: Told) {
+        tracing::info!(miner = %told.node_key, round = %told.round_id, "{:?}", told.outcome);
+        let mut outcomes = self.outcomes.lock();
+        if outcomes.len() == KEPT_OUTCOMES {
+            outcomes.pop_front();
+        }
+        outcomes.push_back(told);
+    }
+}
