@@ -1,17 +1,18 @@
 //! A map that forgets its oldest keys, so that no sender can make it grow.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 #[derive(Debug, Clone)]
 pub struct Recent<K, V> {
     capacity: usize,
-    entries: BTreeMap<K, V>,
-    order: VecDeque<K>,
+    /// Each with its place in `order`.
+    entries: BTreeMap<K, (u64, V)>,
+    order: BTreeMap<u64, K>,
 }
 
 impl<K: Ord + Copy, V> Recent<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, entries: BTreeMap::new(), order: VecDeque::new() }
+        Self { capacity, entries: BTreeMap::new(), order: BTreeMap::new() }
     }
 
     /// Keeps the first value for a key, and says whether this was it.
@@ -19,21 +20,43 @@ impl<K: Ord + Copy, V> Recent<K, V> {
         if self.entries.contains_key(&key) {
             return false;
         }
-        if self.order.len() >= self.capacity
-            && let Some(oldest) = self.order.pop_front()
+        let place = self.order.last_key_value().map_or(0, |(newest, _)| newest + 1);
+        self.order.insert(place, key);
+        self.entries.insert(key, (place, value));
+        if self.order.len() > self.capacity
+            && let Some((_, oldest)) = self.order.pop_first()
         {
             self.entries.remove(&oldest);
         }
-        self.order.push_back(key);
-        self.entries.insert(key, value);
         true
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.entries.get(key)
+        self.entries.get(key).map(|(_, value)| value)
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
-        self.entries.remove(key)
+        let (place, value) = self.entries.remove(key)?;
+        self.order.remove(&place);
+        Some(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Recent;
+
+    #[test]
+    fn a_removed_key_frees_its_room_and_returns_as_the_newest() {
+        let mut recent = Recent::new(2);
+        let held = |recent: &Recent<char, ()>| String::from_iter(('a'..='d').filter(|key| recent.get(key).is_some()));
+        assert!(recent.insert('a', ()) && recent.insert('b', ()) && !recent.insert('a', ()));
+        recent.remove(&'b');
+        recent.insert('c', ());
+        assert_eq!(held(&recent), "ac");
+        recent.remove(&'a');
+        recent.insert('a', ());
+        recent.insert('d', ());
+        assert_eq!(held(&recent), "ad");
     }
 }

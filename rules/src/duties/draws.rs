@@ -7,13 +7,22 @@ use alloy_primitives::B256;
 use super::{Action, Context, Purpose, Query, retry::Retry, submissions::Pending};
 use crate::blocks::Boundary;
 
-/// By the time that picks the audit block.
+/// A backlog of rounds must not keep the endpoint from a snapshot, which has a deadline.
+const MAX_LOCATING: usize = 4;
+
+/// Rounds by their submission's cursor.
+type BySubmission = BTreeMap<u64, Vec<Pending>>;
+
 #[derive(Default)]
-pub(super) struct Draws(BTreeMap<u64, Waiting>);
+pub(super) struct Draws {
+    /// By the time that picks the audit block.
+    waiting: BTreeMap<u64, Waiting>,
+    locating: usize,
+}
 
 #[derive(Default)]
 struct Waiting {
-    rounds: Vec<Pending>,
+    rounds: BySubmission,
     /// The audit block is not deep enough before the head reaches this.
     height: u64,
     retry: Retry,
@@ -21,26 +30,46 @@ struct Waiting {
 
 impl Draws {
     pub fn add(&mut self, audit_time: u64, round: Pending) {
-        self.0.entry(audit_time).or_default().rounds.push(round);
+        self.waiting.entry(audit_time).or_default().rounds.entry(round.cursor).or_default().push(round);
+    }
+
+    /// Peers' certificates settle rounds even while our endpoint is down, and those must not pile up here.
+    pub fn forget(&mut self, cursor: u64) {
+        self.waiting.retain(|_, waiting| {
+            waiting.rounds.remove(&cursor);
+            !waiting.rounds.is_empty()
+        });
     }
 
     pub fn drive(&mut self, cx: &mut Context) {
-        for (&time, waiting) in self.0.range_mut(..=cx.head.timestamp) {
-            if cx.head.number >= waiting.height && waiting.retry.start(cx.now) {
+        for (&time, waiting) in self.waiting.range_mut(..=cx.head.timestamp) {
+            if self.locating < MAX_LOCATING && cx.head.number >= waiting.height && waiting.retry.start(cx.now) {
+                self.locating += 1;
                 cx.actions.push(Action::Locate(Query { time, purpose: Purpose::Audit }));
             }
         }
     }
 
-    /// The audit block's hash and the rounds that it decides, once it is deep enough.
-    pub fn on_located(&mut self, cx: &Context, time: u64, found: Option<Boundary>) -> Option<(B256, Vec<Pending>)> {
-        let waiting = self.0.get_mut(&time)?;
-        let Some(Boundary { after: block, .. }) = found else {
-            waiting.retry.failed(cx.now);
+    /// Once the audit block is deep enough: its hash and all the rounds that it decides, whatever their deadlines.
+    pub fn on_located(&mut self, cx: &Context, time: u64, found: Option<Boundary>) -> Option<(B256, BySubmission)> {
+        self.locating = self.locating.saturating_sub(1);
+        let asked = self.waiting.get_mut(&time)?;
+        let found = found.filter(|found| found.before.timestamp < time && time <= found.after.timestamp);
+        let Some(Boundary { before, after: block }) = found else {
+            asked.retry.failed(cx.now);
             return None;
         };
-        waiting.retry.succeeded();
-        waiting.height = block.number.saturating_add(cx.settings.audit_confirmations);
-        (cx.head.number >= waiting.height).then(|| Some((block.hash, self.0.remove(&time)?.rounds))).flatten()
+        asked.retry.succeeded();
+        let times = before.timestamp + 1..=block.timestamp;
+        let height = block.number.saturating_add(cx.settings.audit_confirmations);
+        if cx.head.number < height {
+            self.waiting.range_mut(times).for_each(|(_, waiting)| waiting.height = height);
+            return None;
+        }
+        let mut decided = BySubmission::new();
+        for (cursor, rounds) in self.waiting.extract_if(times, |_, _| true).flat_map(|(_, waiting)| waiting.rounds) {
+            decided.entry(cursor).or_default().extend(rounds);
+        }
+        Some((block.hash, decided))
     }
 }

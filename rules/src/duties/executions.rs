@@ -23,7 +23,8 @@ pub(super) struct Executions {
     running: BTreeMap<ClaimKey, Run>,
     groups: BTreeMap<u64, Group>,
     next_group: u64,
-    pub problem: Option<String>,
+    /// The latest setback that is being retried.
+    problem: Option<(ClaimKey, String)>,
 }
 
 struct Run {
@@ -76,7 +77,7 @@ impl Executions {
     pub fn on_executed(&mut self, now: Millis, key: ClaimKey, result: Result<Receipt, Setback>) -> Option<String> {
         let mut run = self.running.remove(&key)?;
         run.crashes += u32::from(matches!(result, Err(Setback::Crashed(_))));
-        self.problem = None;
+        self.problem.take_if(|(of, _)| *of == key);
         match result {
             Ok(receipt) => self.finish(now, run.group, run.round.derive(Some(receipt))),
             Err(setback) if matches!(setback, Setback::Final(_)) || run.crashes >= MAX_CRASHES => {
@@ -84,11 +85,15 @@ impl Executions {
                 return Some(setback.to_string());
             }
             Err(setback) => {
-                self.problem = Some(setback.to_string());
+                self.problem = Some((key, setback.to_string()));
                 self.paused.push_back((now + RETRY_AFTER, run));
             }
         }
         None
+    }
+
+    pub fn problem(&self, submissions: &Submissions) -> Option<&String> {
+        self.problem.as_ref().filter(|(key, _)| submissions.state(key).is_some()).map(|(_, problem)| problem)
     }
 
     fn finish(&mut self, now: Millis, group: u64, derived: Option<Derived>) {

@@ -1,14 +1,12 @@
 //! The round duty: a contested or fallback round is executed at once, and a clean one when the audit draw says so.
 //!
-//! Claims are grouped by facts that all validators share (the submission, and for clean rounds the deadline), so that
-//! they reach the same roots without talking.
-
-use std::collections::BTreeMap;
+//! Claims are grouped by facts that all validators share (the submission, and for clean rounds the audit block), so
+//! that they reach the same roots without talking.
 
 use quorate_proto::ClaimKey;
 
 use super::{
-    Context, Intake, Setback,
+    Action, Context, Intake, Setback,
     draws::Draws,
     executions::Executions,
     submissions::{Pending, Submissions},
@@ -45,6 +43,10 @@ impl Rounds {
 
     pub fn drive(&mut self, cx: &mut Context) {
         self.submissions.drive(cx);
+        for cursor in self.submissions.take_finished() {
+            self.draws.forget(cursor);
+            cx.actions.push(Action::Finished(cursor));
+        }
         self.draws.drive(cx);
         for claims in self.executions.drive(cx, &self.submissions) {
             self.attest(cx, claims);
@@ -71,9 +73,7 @@ impl Rounds {
     }
 
     pub fn on_audit_block(&mut self, cx: &mut Context, time: u64, found: Option<Boundary>) {
-        let Some((block_hash, rounds)) = self.draws.on_located(cx, time, found) else { return };
-        let mut by_submission: BTreeMap<u64, Vec<Pending>> = BTreeMap::new();
-        rounds.into_iter().for_each(|round| by_submission.entry(round.cursor).or_default().push(round));
+        let Some((block_hash, by_submission)) = self.draws.on_located(cx, time, found) else { return };
         for rounds in by_submission.into_values() {
             let (sampled, spared): (Vec<_>, Vec<_>) = rounds.into_iter().partition(|round| match &round.case.hearing {
                 Hearing::Committee { task, .. } => is_sampled(task.hash(), block_hash, PARAMS.audit_bp),
@@ -91,7 +91,7 @@ impl Rounds {
     }
 
     pub fn problem(&self) -> Option<String> {
-        self.executions.problem.clone().or(self.submissions.problem.clone())
+        self.executions.problem(&self.submissions).or(self.submissions.problem()).cloned()
     }
 
     fn attest(&mut self, cx: &mut Context, mut claims: Vec<Derived>) {

@@ -5,9 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use quorate_proto::ClaimKey;
 
 use super::{Action, Context, Intake, ProjectEpoch, Report, retry::Retry};
-use crate::sealed::{
-    examine::{Case, Verdict},
-    round::{RoundState, Slot},
+use crate::{
+    Millis,
+    necter::epoch::EpochLength,
+    sealed::{
+        examine::{Case, Verdict},
+        round::{RoundState, Slot},
+    },
 };
 
 /// Past either limit no more is pulled until some rounds settle.
@@ -16,6 +20,9 @@ const MAX_HELD_BYTES: usize = 256 << 20;
 const MAX_EXAMINING: usize = 4;
 /// Chain time after its epoch's end at which a round with no certificate is given up.
 const GRACE_SECS: u64 = 86_400;
+/// How long a submission may wait for the chain to know its project and begin its epoch. It is local time, since an
+/// endpoint that is catching up passes a day of chain time in moments.
+const EPOCH_PATIENCE: Millis = 86_400_000;
 
 pub(super) struct Submissions {
     next_cursor: u64,
@@ -23,19 +30,21 @@ pub(super) struct Submissions {
     open: BTreeMap<u64, Submission>,
     rounds: BTreeMap<ClaimKey, Round>,
     examining: usize,
-    pub problem: Option<String>,
+    pull_problem: Option<String>,
 }
 
 struct Submission {
     epoch: ProjectEpoch,
     bytes: usize,
-    /// Chain time, for a project that the chain never comes to know.
-    pulled_at: Option<u64>,
+    /// Since when its epoch has been found not to have begun.
+    early_since: Option<Millis>,
     open: BTreeSet<u32>,
     unexamined: BTreeSet<u32>,
     /// Rounds whose inputs are still needed, and so keep the sealed bytes in memory.
     unattested: BTreeSet<u32>,
     examine: Retry,
+    /// Why it could not be examined.
+    problem: Option<String>,
 }
 
 struct Round {
@@ -56,7 +65,8 @@ pub(super) struct Pending {
 impl Submissions {
     pub fn resume(next_cursor: u64, open: Vec<Intake>) -> Self {
         let (pull, rounds) = (Retry::default(), BTreeMap::new());
-        let mut submissions = Self { next_cursor, pull, open: BTreeMap::new(), rounds, examining: 0, problem: None };
+        let mut submissions =
+            Self { next_cursor, pull, open: BTreeMap::new(), rounds, examining: 0, pull_problem: None };
         open.into_iter().for_each(|intake| submissions.admit(intake));
         submissions
     }
@@ -66,23 +76,26 @@ impl Submissions {
         if self.rounds.len() < MAX_OPEN_ROUNDS && held.sum::<usize>() < MAX_HELD_BYTES && self.pull.start(cx.now) {
             cx.actions.push(Action::Pull(self.next_cursor));
         }
-        let finished = self.open.extract_if(.., |_, submission| submission.open.is_empty());
-        cx.actions.extend(finished.map(|(cursor, _)| Action::Finished(cursor)));
         // Newest first, so that a returning validator serves open epochs before old ones.
         for (&cursor, submission) in self.open.iter_mut().rev().filter(|(_, open)| !open.unexamined.is_empty()) {
-            let Some(project) = cx.projects.get(&submission.epoch.project_id) else { continue };
+            let Some(epoch_length) = length_if_begun(cx, submission.epoch) else { continue };
             if self.examining < MAX_EXAMINING && submission.examine.start(cx.now) {
                 self.examining += 1;
                 let seqs = submission.unexamined.iter().copied().collect();
-                cx.actions.push(Action::Examine { cursor, seqs, epoch_length: project.epoch_length });
+                cx.actions.push(Action::Examine { cursor, seqs, epoch_length });
             }
         }
     }
 
+    /// Forgets the submissions that have no open round, and gives their cursors.
+    pub fn take_finished(&mut self) -> impl Iterator<Item = u64> {
+        self.open.extract_if(.., |_, submission| submission.open.is_empty()).map(|(cursor, _)| cursor)
+    }
+
     pub fn on_pulled(&mut self, cx: &Context, result: Result<Option<Intake>, String>) {
-        self.problem = result.as_ref().err().cloned();
+        self.pull_problem = result.as_ref().err().cloned();
         let Ok(Some(intake)) = result else {
-            if self.problem.is_none() {
+            if self.pull_problem.is_none() {
                 self.pull.hurry();
             }
             return self.pull.failed(cx.now);
@@ -104,13 +117,8 @@ impl Submissions {
         // Whatever is left unexamined below is tried again after a pause.
         submission.examine.failed(cx.now);
         let epoch = submission.epoch;
-        let (verdicts, project) = match (result, cx.projects.get(&epoch.project_id)) {
-            (Ok(verdicts), Some(project)) => (verdicts, project),
-            (result, _) => {
-                self.problem = result.err();
-                return Vec::new();
-            }
-        };
+        submission.problem = result.as_ref().err().cloned();
+        let (Ok(verdicts), Some(project)) = (result, cx.projects.get(&epoch.project_id)) else { return Vec::new() };
         let at = project.epoch_length.start(epoch.epoch);
         let judged = verdicts.into_iter().filter(|(_, verdict)| !matches!(verdict, Verdict::NeedsSnapshot));
         let fresh: Vec<_> = judged.filter(|(seq, _)| submission.unexamined.remove(seq)).collect();
@@ -127,18 +135,25 @@ impl Submissions {
     }
 
     pub fn on_head(&mut self, cx: &mut Context) {
-        let now = cx.head.timestamp;
         let mut expired = Vec::new();
         for submission in self.open.values_mut() {
             let epoch = submission.epoch;
-            let pulled_at = *submission.pulled_at.get_or_insert(now);
-            let end = cx.projects.get(&epoch.project_id).map(|p| p.epoch_length.start(epoch.epoch.saturating_add(1)));
-            if now >= end.unwrap_or(pulled_at).saturating_add(GRACE_SECS) {
-                expired.extend(submission.open.iter().map(|&seq| epoch.slot(seq).key()));
+            let (is_expired, cause) = match length_if_begun(cx, epoch) {
+                Some(length) => {
+                    let since_start = cx.head.timestamp - length.start(epoch.epoch);
+                    (since_start >= length.secs() + GRACE_SECS, "no certificate a day after its epoch ended")
+                }
+                None => {
+                    let waited = cx.now.saturating_sub(*submission.early_since.get_or_insert(cx.now));
+                    (waited >= EPOCH_PATIENCE, "a day after it was sealed, the chain has not begun its epoch")
+                }
+            };
+            if is_expired {
+                expired.extend(submission.open.iter().map(|&seq| (epoch.slot(seq).key(), cause)));
             }
         }
-        for key in expired {
-            self.fail(cx, key, "no certificate a day after its epoch ended".into());
+        for (key, cause) in expired {
+            self.fail(cx, key, cause.into());
         }
     }
 
@@ -182,6 +197,11 @@ impl Submissions {
         self.rounds.get(key).map(|round| round.state)
     }
 
+    pub fn problem(&self) -> Option<&String> {
+        let mut unexamined = self.open.values().filter(|open| !open.unexamined.is_empty());
+        self.pull_problem.as_ref().or_else(|| unexamined.find_map(|open| open.problem.as_ref()))
+    }
+
     pub fn open_rounds(&self) -> usize {
         self.rounds.len()
     }
@@ -195,6 +215,14 @@ impl Submissions {
         let slots = open.iter().map(|&seq| epoch.slot(seq));
         self.rounds.extend(slots.map(|slot| (slot.key(), Round { cursor, slot, state: RoundState::Pending })));
         let (unexamined, unattested, examine) = (open.clone(), open.clone(), Retry::default());
-        self.open.insert(cursor, Submission { epoch, bytes, pulled_at: None, open, unexamined, unattested, examine });
+        let (early_since, problem) = (None, None);
+        self.open
+            .insert(cursor, Submission { epoch, bytes, early_since, open, unexamined, unattested, examine, problem });
     }
+}
+
+/// `None` until our own chain is in the epoch. Nothing is signed for a later one, which may be another set's.
+fn length_if_begun(cx: &Context, epoch: ProjectEpoch) -> Option<EpochLength> {
+    let length = cx.projects.get(&epoch.project_id)?.epoch_length;
+    (length.start(epoch.epoch) <= cx.head.timestamp).then_some(length)
 }
