@@ -7,12 +7,15 @@ mod codec;
 mod driver;
 mod peers;
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    net::{SocketAddr, TcpListener},
+};
 
 pub use behaviour::MAX_GOSSIP_BYTES;
 pub use codec::{MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES};
-pub use libp2p::{Multiaddr, PeerId, gossipsub::MessageAcceptance};
-use libp2p::{gossipsub::MessageId, request_response::ResponseChannel};
+use libp2p::{Multiaddr, gossipsub::MessageId, multiaddr::Protocol, request_response::ResponseChannel};
+pub use libp2p::{PeerId, gossipsub::MessageAcceptance};
 pub use peers::peer_id;
 use quorate_proto::{Network, ed25519::NodeKey};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -23,7 +26,7 @@ const INBOX: usize = 4096;
 #[derive(Debug, thiserror::Error)]
 pub enum P2pError {
     #[error("cannot listen for peers on {address}: {cause}")]
-    Listen { address: Multiaddr, cause: String },
+    Listen { address: SocketAddr, cause: String },
     #[error("the peer address `{0}` is not a multiaddress that ends in /p2p/<the peer id of a validator>")]
     PeerAddress(String),
     #[error("cannot start libp2p: {0}")]
@@ -67,19 +70,19 @@ impl P2p {
     pub fn start(
         network: &Network,
         key: &NodeKey,
-        listen: Multiaddr,
+        listen: SocketAddr,
         extra_peers: &[String],
     ) -> Result<(Self, mpsc::Receiver<Event>), P2pError> {
         let peers = peers::Peers::new(&network.validators, network.peers.iter().chain(extra_peers))?;
         let (mut swarm, topic) =
             behaviour::swarm(network.id(), key, &peers).map_err(|e| P2pError::Setup(e.to_string()))?;
-        swarm.listen_on(listen.clone()).map_err(|error| {
-            let cause = match error {
-                libp2p::TransportError::Other(cause) => cause.to_string(),
-                libp2p::TransportError::MultiaddrNotSupported(_) => "it is not an IP address with a TCP port".into(),
-            };
-            P2pError::Listen { address: listen, cause }
-        })?;
+        let cannot_listen =
+            |cause: &dyn std::fmt::Display| P2pError::Listen { address: listen, cause: cause.to_string() };
+        // libp2p listens with SO_REUSEPORT, and would silently share the port with another validator.
+        drop(TcpListener::bind(listen).map_err(|error| cannot_listen(&error))?);
+        swarm
+            .listen_on(Multiaddr::from(listen.ip()).with(Protocol::Tcp(listen.port())))
+            .map_err(|error| cannot_listen(&error))?;
         let (commands, command_inbox) = mpsc::unbounded_channel();
         let (events, event_inbox) = mpsc::channel(INBOX);
         let (announce, connected) = watch::channel(BTreeSet::new());

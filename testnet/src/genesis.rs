@@ -140,7 +140,8 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     let validators = validators.collect::<Result<Vec<_>>>()?;
 
     let sealing_secret = random_secret();
-    let address = |init: &Initialized| format!("/ip4/{}/tcp/{}/p2p/{}", init.p2p.ip(), init.p2p.port(), init.card.peer_id);
+    let address =
+        |init: &Initialized| format!("/ip4/{}/tcp/{}/p2p/{}", init.p2p.ip(), init.p2p.port(), init.card.peer_id);
     let network = Network {
         v: Version,
         name: NAME.into(),
@@ -229,7 +230,12 @@ impl Initialized {
     fn move_to(&self, parent: &Path, name: String) -> Result<Validator> {
         let dir = parent.join(&name);
         std::fs::rename(&self.dir, &dir)?;
-        Ok(Validator { name, api: format!("http://{}", self.api), config: dir.join("quorate.toml"), data_dir: dir.join("data") })
+        Ok(Validator {
+            name,
+            api: format!("http://{}", self.api),
+            config: dir.join("quorate.toml"),
+            data_dir: dir.join("data"),
+        })
     }
 }
 

@@ -8,7 +8,6 @@ use std::{
 
 use alloy_primitives::Address;
 use anyhow::{Context, Result, anyhow, ensure};
-use quorate_p2p::Multiaddr;
 use quorate_rules::duties::Settings;
 use serde::{Deserialize, Deserializer, Serialize};
 use tracing::level_filters::LevelFilter;
@@ -95,7 +94,7 @@ pub struct Config {
     pub rpc_urls: Vec<Url>,
     pub hub_url: Option<Url>,
     pub api_listen: SocketAddr,
-    pub p2p_listen: Multiaddr,
+    pub p2p_listen: SocketAddr,
     pub peers: Vec<String>,
     pub duties: Settings,
     pub max_log_range: u64,
@@ -165,12 +164,12 @@ impl Options {
         let rpc_urls = self.rpc_url.iter().map(|url| http_url("rpc_url", url)).collect::<Result<Vec<_>>>()?;
         let is_local =
             matches!(required("rpc_url", rpc_urls.first())?.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
-        let (defaults, p2p) = (Settings::default(), self.p2p_listen.unwrap_or(([0, 0, 0, 0], 7071).into()));
+        let defaults = Settings::default();
         let log_level = self.log_level.as_deref().unwrap_or("info").trim();
         Ok(Config {
             data_dir: self.data_dir()?,
             api_listen: self.api_listen(),
-            p2p_listen: format!("{}/tcp/{}", Multiaddr::from(p2p.ip()), p2p.port()).parse()?,
+            p2p_listen: self.p2p_listen.unwrap_or(([0, 0, 0, 0], 7071).into()),
             hub_url: self.hub_url.map(|url| http_url("hub_url", &url)).transpose()?,
             network: required("network", self.network)?,
             keystore: required("keystore", self.keystore)?,

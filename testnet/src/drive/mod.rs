@@ -16,7 +16,12 @@ use quorate_rules::{
 };
 pub use tasks::Planned;
 
-use crate::{Testnet, client::Api, clock::BLOCK_SECS, hub::Faults};
+use crate::{
+    Testnet,
+    client::{Api, eventually},
+    clock::BLOCK_SECS,
+    hub::Faults,
+};
 
 /// Chain time stands still, except as this moves it.
 pub struct Driver<'a> {
@@ -75,7 +80,18 @@ impl<'a> Driver<'a> {
     }
 
     pub async fn begin_epoch(&self, epoch: u64) -> Result<()> {
-        Ok(self.net.chain.mine_at(EPOCHS.start(epoch).max(self.now().await?)).await?)
+        let time = EPOCHS.start(epoch).max(self.now().await?);
+        self.net.chain.mine_at(time).await?;
+        // Otherwise a task submitted straight away could still land in the epoch before.
+        if self.net.is_running("hub") { self.await_hub(time).await } else { Ok(()) }
+    }
+
+    async fn await_hub(&self, time: u64) -> Result<()> {
+        let has_seen = async || {
+            let hub = self.net.hub_activity().await?;
+            (hub.head.timestamp >= time).then_some(()).context("the Hub lags the chain")
+        };
+        eventually(self.patience, has_seen).await
     }
 
     /// Makes the Hub overstate one bond in its next proposal.

@@ -13,7 +13,7 @@ use quorate_rules::{duties::Settings, sealed::round::RoundState};
 
 use super::{Driver, Lacking};
 use crate::{
-    client::{Api, eventually},
+    client::Api,
     clock::{BLOCK_SECS, next_beacon_time},
     hub::{NewTask, TaskView},
     miners::{Fault, Script},
@@ -66,12 +66,7 @@ impl Driver<'_> {
             "the epoch has no time left for a round\nfix: advance at least one epoch"
         );
         ensure!(self.net.is_running("hub"), "the Hub is stopped, so no task can be issued");
-        let caught_up = async || {
-            Some(self.net.hub_activity().await?)
-                .filter(|hub| hub.head.timestamp >= now)
-                .context("the Hub lags the chain")
-        };
-        eventually(self.patience, caught_up).await?;
+        self.await_hub(now).await?;
         if self.net.is_running("miners") {
             let faulty = planned.iter().filter(|task| !task.faults.is_empty());
             let faults = faulty.map(|task| (keccak256(&task.input), task.faults.clone())).collect();

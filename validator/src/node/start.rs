@@ -60,7 +60,7 @@ pub async fn run(config: Config) -> Result<()> {
     let chain = Chain::new(&config, &network, db.clone()).await?;
     let api_listener = TcpListener::bind(config.api_listen).await;
     let api_listener = api_listener.with_context(|| format!("cannot serve the API on {}", config.api_listen))?;
-    let (p2p, peer_events) = P2p::start(&network, identity.node_key(), config.p2p_listen.clone(), &config.peers)?;
+    let (p2p, peer_events) = P2p::start(&network, identity.node_key(), config.p2p_listen, &config.peers)?;
 
     let (to_sign, batches) = mpsc::unbounded_channel();
     let (fatal, mut failures) = mpsc::unbounded_channel();
