@@ -4,6 +4,7 @@
 mod catalog;
 mod leases;
 mod links;
+mod listings;
 mod outcomes;
 mod proposals;
 mod rounds;

@@ -1,4 +1,4 @@
-//! The Hub's HTTP routes: Necter's read routes, and those for clients, validators, miners and drills.
+//! The Hub's HTTP routes for clients, validators, miners and drills.
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,25 +26,17 @@ use quorate_proto::Network;
 use quorate_rules::{
     blocks::Block,
     duties::ProjectEpoch,
-    necter::{
-        binding::Binding,
-        epoch::{EpochLength, beacon_value},
-        manifest::SignedManifest,
-        params::PARAMS,
-        request::NodeRequest,
-        round_id::RoundId,
-    },
+    necter::{binding::Binding, manifest::SignedManifest, request::NodeRequest, round_id::RoundId},
     sealed::examine::CertifiedEpoch,
 };
 use quorate_runtime::MAX_HBC_BYTES;
-use quorate_storage::tables::MODULES;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Hub, TaskView, tables::PROPOSALS};
+use super::{Hub, TaskView, listings, tables::PROPOSALS};
 use crate::relay;
 
-type Shared = State<Arc<Hub>>;
+pub(super) type Shared = State<Arc<Hub>>;
 
 #[derive(Deserialize)]
 struct Wait {
@@ -60,13 +52,10 @@ pub(super) fn all(hub: Arc<Hub>) -> Router {
         upgrade.max_message_size(relay::MAX_FRAME_BYTES).on_upgrade(|socket| hub.serve_link(socket))
     };
     let routes = explorer::routes()
-        .route("/v1/beacons/{epoch_secs}/{epoch}", get(beacon))
+        .merge(listings::routes())
         .route("/v1/bindings", post(async |State(hub): Shared, text: Bytes| hub.add_binding(&text).map(Json)))
-        .route("/v1/bindings/{hash}", get(async |State(hub): Shared, Path((hash,))| hub.binding(hash).map(Json)))
         .route("/v1/modules", post(add_module))
-        .route("/v1/modules/{address}/hbc", get(module))
         .route("/v1/projects", post(async |State(hub): Shared, text: Bytes| hub.add_manifest(&text).map(Json)))
-        .route("/v1/projects/{project_id}/manifest", get(current_manifest))
         .route("/v1/projects/{project_id}/tasks", post(submit))
         .route("/v1/tasks/{task_id}", get(task))
         .route("/v1/nodes/bindings", post(bindings))
@@ -86,31 +75,8 @@ fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, ApiError> {
     serde_json::from_slice(text).map_err(ApiError::bad_request)
 }
 
-fn found<T>(what: &str, value: Option<T>) -> Result<T, ApiError> {
+pub(super) fn found<T>(what: &str, value: Option<T>) -> Result<T, ApiError> {
     value.ok_or_else(|| ApiError::not_found(what))
-}
-
-async fn beacon(State(hub): Shared, Path((length, epoch)): Path<(EpochLength, u64)>) -> Reply {
-    let target_time = length.beacon_time(epoch, PARAMS.beacon_offset_secs);
-    let block = found("beacon", hub.follower.lock().await.locate(target_time).await.ok().flatten())?.before;
-    Ok(Json(json!({
-        "epoch_secs": length,
-        "epoch": epoch,
-        "target_time": target_time,
-        "block_number": block.number,
-        "block_hash": block.hash,
-        "value": beacon_value(block.hash),
-    })))
-}
-
-async fn module(State(hub): Shared, Path((address,)): Path<(B256,)>) -> Result<impl IntoResponse, ApiError> {
-    let file = found("module", hub.db.get(MODULES, address)?)?;
-    Ok(([("x-manifest-address", address.to_string()), ("etag", format!("\"{address}\""))], file))
-}
-
-async fn current_manifest(State(hub): Shared, Path((project_id,)): Path<(B256,)>) -> Reply<SignedManifest> {
-    let state = hub.state.lock();
-    found("active project", hub.manifest_at(&state, project_id, state.now)?).map(Json)
 }
 
 async fn manifest(State(hub): Shared, Path((consensus_hash,)): Path<(B256,)>) -> Reply<SignedManifest> {

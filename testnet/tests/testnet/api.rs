@@ -29,6 +29,18 @@ async fn the_routes_serve_sets_draws_rounds_and_certificates_that_check_out() {
         assert_eq!(served, roster.committee(seq.into()));
     }
 
+    let snapshot = &roster.snapshot;
+    let beacon: Value = net.hub.get(&format!("/v1/beacons/3600/{epoch}")).await.unwrap();
+    assert_eq!((&beacon["value"], &beacon["target_time"]), (&json!(snapshot.beacon.value), &json!(epoch * 3600 - 960)));
+    let mut statuses = Vec::new();
+    for entry in &snapshot.entries {
+        let binding: Value = net.hub.get(&format!("/v1/bindings/{}", entry.binding_hash)).await.unwrap();
+        let bond: Value = net.hub.get(&format!("/v1/subscriptions/{}", entry.subscription_id)).await.unwrap();
+        assert_eq!((&binding["node_id"], &bond["owner"]), (&bond["node_id"], &json!(entry.owner)));
+        statuses.push(bond["status"].clone());
+    }
+    assert_eq!(statuses.iter().filter(|status| *status == "unbonding").count(), 1, "the one that was a block late");
+
     for route in [format!("/v1/projects/{project}/rounds"), "/v1/explorer/rounds".into()] {
         let (mut seqs, mut cursor) = (Vec::new(), Some(String::new()));
         while let Some(query) = cursor {

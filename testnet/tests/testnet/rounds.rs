@@ -167,7 +167,7 @@ async fn a_task_that_traps_runs_out_of_gas_or_never_returns_harms_no_other_round
     let net = Net::up().await;
     let mut children = Vec::new();
     for validator in 0..4 {
-        children.push(net.run_with(validator, &["--worker-deadline-secs", "8"]).await);
+        children.push(net.run_with(validator, &["--worker-deadline-secs", "12"]).await);
     }
     let (driver, _) = net.in_new_epoch().await;
     // Most miners sit these out, so that validators must execute them; more of them than a validator has cores.
