@@ -22,6 +22,9 @@ use crate::{
 static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet::from_secret(B256::repeat_byte(0x48)).unwrap());
 static ADDRESS: LazyLock<Address> = LazyLock::new(|| WALLET.address());
 
+/// Short of the validators' depth, so that it is their own rule that makes them wait.
+const PROPOSAL_DEPTH: u64 = SETTINGS.confirmations - 4;
+
 #[derive(Default)]
 pub struct Hub {
     pub inflates_a_bond: bool,
@@ -48,7 +51,7 @@ impl Sim {
     pub fn propose_if_due(&mut self) {
         let epoch = self.epoch() + 1;
         let Some(beacon) = self.chain.locate(beacon_time(epoch)).map(|found| found.before) else { return };
-        if self.hub.proposals.contains_key(&epoch) || self.chain.depth(beacon) < Some(SETTINGS.confirmations) {
+        if self.hub.proposals.contains_key(&epoch) || self.chain.depth(beacon) < Some(PROPOSAL_DEPTH) {
             return;
         }
         let mut tokens = self.chain.tokens_at(beacon);

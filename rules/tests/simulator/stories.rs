@@ -132,7 +132,15 @@ fn a_liar_who_backs_both_of_a_hubs_tasks_for_one_slot_certifies_only_one() {
     story(|mut sim| {
         sim.corrupt(3, Lie::TwoDigests);
         sim.run_to(start(EPOCH));
+        // Validator 1 is shown one task, and the other two are later shown another.
+        sim.crash(0);
+        sim.crash(2);
         let round = sim.submit_as(&[Plot::Contested], 2, |_| 0)[0];
+        sim.run_for(secs(2));
+        assert_eq!(sim.holders(round), NOBODY);
+
+        sim.start(0);
+        sim.start(2);
         sim.run_for(secs(5));
         assert_eq!(sim.holders(round), [0, 1, 2]);
         assert_eq!(sim.who(|note| matches!(note, Note::Fault(Fault::Outvoted { .. }))), [1]);
