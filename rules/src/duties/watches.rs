@@ -57,6 +57,14 @@ impl Watches {
                 !replaced && !covered
             });
         } else {
+            // The chain that we signed on passed the beacon time in its very next block. One that is as high and is
+            // still before that time is another fork, not an endpoint that lags.
+            let forked = |watch: &mut Watch| {
+                cx.head.timestamp < time && cx.head.number >= watch.block.number && cx.head != watch.block
+            };
+            for watch in watched.watches.extract_if(.., forked) {
+                cx.actions.extend([Action::Alarm { watch, now: cx.head }, Action::Unwatch(watch.epoch)]);
+            }
             watched.asked_at = Block::default();
             watched.retry.failed(cx.now);
         }

@@ -204,9 +204,10 @@ async fn a_reorg_under_a_signed_snapshot_raises_an_alarm_that_stays_until_it_is_
 
     let depth = net.chain.rpc().head().await.unwrap().number - before.snapshot.beacon.block_number + 1;
     net.chain.rpc().request::<_, Value>("anvil_reorg", json!([depth, []])).await.unwrap();
-    let now = net.chain.rpc().head().await.unwrap().timestamp;
-    net.chain.mine_at(now.max(epoch * 3600 - 900)).await.unwrap();
-    net.chain.mine(40, 0).await.unwrap();
+    assert!(
+        net.chain.rpc().head().await.unwrap().timestamp < epoch * 3600 - 960,
+        "the fork has not reached the beacon time"
+    );
     let alarmed = async || {
         let (status, body) = api.raw("/readyz").await?;
         ensure!(status == 503 && body.contains("a reorg replaced the beacon block"), "{status} {body}");

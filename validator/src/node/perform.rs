@@ -57,7 +57,7 @@ impl Node {
                 format!("reorg-{}-{}", epoch.epoch, alloy_primitives::hex::encode(&epoch.project_id[..8])),
                 format!(
                     "a reorg replaced the beacon block of {epoch} after we signed its snapshot: \
-                     block {} {} is now block {} {}",
+                     we signed on block {} {}, and the last block before the beacon time is now {} {}",
                     block.number, block.hash, now.number, now.hash
                 ),
             )?,
