@@ -38,6 +38,7 @@ pub struct Follower {
     proven: Option<Proven>,
     lagging_syncs: u32,
     dropped_logs: u64,
+    malformed_replies: u64,
     boundaries: Boundaries,
     ledger_replay: Replay<Ledger>,
     projects_replay: Replay<Projects>,
@@ -81,6 +82,7 @@ impl Follower {
             proven: None,
             lagging_syncs: 0,
             dropped_logs: 0,
+            malformed_replies: 0,
             boundaries: Boundaries::default(),
             ledger_replay: Replay::default(),
             projects_replay: Replay::default(),
@@ -109,6 +111,11 @@ impl Follower {
     /// How many foreign, repeated or removed logs have been dropped.
     pub fn dropped_logs(&self) -> u64 {
         self.dropped_logs
+    }
+
+    /// How many replies were undecodable or inconsistent, whether or not another endpoint made up for them.
+    pub fn malformed_replies(&self) -> u64 {
+        self.malformed_replies
     }
 
     /// The highest block before `time`, and its child; `None` while the last synced head is before `time`.
@@ -144,6 +151,7 @@ impl Follower {
                 Ok(()) => work(self).await,
                 Err(error) => Err(error),
             };
+            self.malformed_replies += u64::from(result.as_ref().is_err_and(ChainError::is_malformed));
             match result {
                 Err(error) if error.is_of_endpoint() => {
                     if self.endpoints.len() > 1 {

@@ -28,6 +28,8 @@ async fn a_member_that_sends_garbage_and_lies_is_counted_named_and_stops_nothing
         keystore.decrypt(&read_text("password", &net.dir.join("validator-3/password.txt")).unwrap()).unwrap(),
     );
     let (p2p, mut events) = P2p::start(&net.network, liar.node_key(), "127.0.0.1:0".parse().unwrap(), &[]).unwrap();
+    let stranger_key = quorate_proto::ed25519::NodeKey::from_seed(B256::repeat_byte(1));
+    let (stranger, _) = P2p::start(&net.network, &stranger_key, "127.0.0.1:0".parse().unwrap(), &[]).unwrap();
     p2p.connected().wait_for(|peers| peers.len() == 3).await.unwrap();
     let (network_id, set) = (net.network.id(), &net.network.validators);
     let gossip = |signer, root, signature| {
@@ -59,6 +61,7 @@ async fn a_member_that_sends_garbage_and_lies_is_counted_named_and_stops_nothing
         net.await_report(0, &format!("validator 3 signed {} for snapshot", B256::repeat_byte(0x66))).await;
         driver.await_rounds(&driver.run_tasks(&Planned::mix(3, 1)).await.unwrap()).await.unwrap();
         until(async || Ok(dropped(&net, 0, "peer").await? > 3)).await;
+        assert!(stranger.connected().borrow().is_empty(), "only members may connect");
     };
     tokio::select! { () = story => {}, () = answer_requests => panic!("the swarm stopped") }
 }

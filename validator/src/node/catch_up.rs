@@ -6,7 +6,7 @@ use alloy_primitives::{B256, hex};
 use anyhow::Result;
 use bytes::Bytes;
 use quorate_proto::{
-    CertifiedBatch, Kind, Malformed, field, to_bytes,
+    CertifiedBatch, Malformed, field, to_bytes,
     wire::{BatchWithBodies, JournalPage, request::Query, response::Answer},
 };
 use quorate_rules::{duties::Input, sealed::body::is_body_of};
@@ -30,13 +30,12 @@ impl Node {
                 ),
             )?;
         }
-        for claim in certified.batch.claims() {
-            self.metrics.certified(claim.kind);
-            if claim.kind != Kind::Round {
-                tracing::info!(digest = %claim.digest, signers = ?certified.signers, "certified {}", claim.key());
-            }
+        let (claims, signers) = (certified.batch.claims(), &certified.signers);
+        claims.iter().for_each(|claim| self.metrics.certified(claim.kind));
+        match claims {
+            [claim] => tracing::info!(digest = %claim.digest, ?signers, "certified {}", claim.key()),
+            _ => tracing::info!(root = %certified.batch.root(), ?signers, "certified {} claims", claims.len()),
         }
-        tracing::debug!(root = %certified.batch.root(), claims = bodies.len(), "stored a certified batch");
         self.feed(Input::Certified(certified.batch));
         self.stored.send_replace(());
         Ok(())

@@ -29,7 +29,8 @@ pub(super) struct ChainHealth {
     head: Option<Block>,
     pub head_arrived: Instant,
     pub problem: Option<String>,
-    dropped_logs: u64,
+    /// Logs and replies dropped, as of the last sync.
+    dropped: u64,
 }
 
 pub fn deployment(network: &Network) -> Deployment {
@@ -56,7 +57,7 @@ impl Chain {
         let follower =
             Follower::new(&config.rpc_urls, deployment(network), config.max_log_range, Arc::new(StoredEvents(db)))?;
         let problem = Some("the chain's events are still being replayed".into());
-        let health = ChainHealth { head: None, head_arrived: Instant::now(), problem, dropped_logs: 0 };
+        let health = ChainHealth { head: None, head_arrived: Instant::now(), problem, dropped: 0 };
         Ok(Self { follower: follower.into(), health: health.into() })
     }
 }
@@ -86,8 +87,9 @@ impl Node {
     async fn sync(self: &Arc<Self>, follower: &mut Follower) -> Result<(), String> {
         let synced = follower.sync().await.map_err(|error| self.explain(error.into()));
         let mut health = self.chain.health.lock();
-        let dropped_before = std::mem::replace(&mut health.dropped_logs, follower.dropped_logs());
-        self.metrics.malformed(Sender::Endpoint, health.dropped_logs.saturating_sub(dropped_before));
+        let dropped_before =
+            std::mem::replace(&mut health.dropped, follower.dropped_logs() + follower.malformed_replies());
+        self.metrics.malformed(Sender::Endpoint, health.dropped - dropped_before);
         let problem = synced.as_ref().err().cloned();
         match (&health.problem, &problem) {
             (before, Some(now)) if before.as_ref() != Some(now) => tracing::warn!("cannot follow the chain: {now}"),

@@ -88,7 +88,6 @@ impl Node {
         tracing::debug!("{text}");
         match (error.downcast_ref(), error.downcast_ref::<ChainError>()) {
             (Some(HubError::Malformed(_)), _) => self.metrics.malformed(Sender::Hub, 1),
-            (_, Some(error)) if error.is_malformed() => self.metrics.malformed(Sender::Endpoint, 1),
             (_, Some(ChainError::Store(_))) => self.stop(error),
             _ if error.is::<Malformed>() => self.metrics.malformed(Sender::Peer, 1),
             _ if error.is::<StoreError>() => self.stop(error),

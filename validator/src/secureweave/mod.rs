@@ -38,9 +38,11 @@ pub fn start(node: &Arc<Node>) {
 
 async fn drain(node: Arc<Node>, lane: Lane) {
     let (mut stored, mut pause) = (node.stored.subscribe(), FIRST_PAUSE);
+    // Nothing up to here is owed. Starting after it spares each pass a walk over all the deleted entries.
+    let mut settled = None;
     loop {
         stored.mark_unchanged();
-        if pass(&node, lane).await.map_err(|error| node.explain(error)) == Ok(true) {
+        if pass(&node, lane, &mut settled).await.map_err(|error| node.explain(error)) == Ok(true) {
             pause = FIRST_PAUSE;
             let _ = stored.changed().await;
         } else {
@@ -51,8 +53,8 @@ async fn drain(node: Arc<Node>, lane: Lane) {
 }
 
 /// Tries everything owed once, so that an entry that keeps failing blocks no other. Says whether all went through.
-async fn pass(node: &Node, lane: Lane) -> Result<bool> {
-    let (mut after, mut complete): (Option<OutboxEntry>, _) = (None, true);
+async fn pass(node: &Node, lane: Lane, settled: &mut Option<OutboxEntry>) -> Result<bool> {
+    let (mut after, mut complete) = (settled.clone(), true);
     loop {
         let owed = node.certificates.outbox(lane, after.as_ref(), PAGE)?;
         if owed.is_empty() {
@@ -63,5 +65,8 @@ async fn pass(node: &Node, lane: Lane) -> Result<bool> {
         node.certificates.delivered(lane, &done)?;
         complete &= done.len() == owed.len();
         after = owed.last().cloned();
+        if complete {
+            settled.clone_from(&after);
+        }
     }
 }
