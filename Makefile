@@ -38,7 +38,7 @@ conformance:
 
 bench:
 	@scripts/setup.sh build
-	cargo run $(BENCH) -- $(if $(JSON),--json "$(JSON)")
+	cargo run $(BENCH) -- $(if $(JSON),--json "$(JSON)") $(if $(SEED),--seed $(SEED))
 
 contracts:
 	@scripts/setup.sh lint
