@@ -56,7 +56,8 @@ impl Snapshots {
     pub fn on_head(&mut self, cx: &mut Context) {
         let now = cx.head.timestamp;
         for (epoch, duty) in self.0.extract_if(.., |epoch, duty| now >= duty.epoch_length.start(epoch.epoch)) {
-            if !matches!(duty.stage, Stage::Certified) {
+            // With an endpoint that lags, a peer's certificate can come before the duty does.
+            if !matches!(duty.stage, Stage::Certified) && !cx.quorum.was_certified_lately(&epoch.snapshot_key()) {
                 let stage = duty.describe(epoch, cx.quorum);
                 let cause = duty.problem.unwrap_or(stage);
                 cx.report(Report::SnapshotMissed { epoch, cause });

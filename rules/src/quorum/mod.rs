@@ -223,6 +223,10 @@ impl Quorum {
         self.counts.values_mut().for_each(Count::resend_soon);
     }
 
+    pub fn was_certified_lately(&self, key: &ClaimKey) -> bool {
+        self.certified.get(key).is_some()
+    }
+
     /// A batch that we attested lately, for a peer that asks what is under its root.
     pub fn signed_batch(&self, root: &B256) -> Option<&Batch> {
         self.counts.get(root).map(|count| &count.batch).or(self.signed.get(root))
