@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand};
 use quorate::{
     cli::print,
     files::read_json,
-    process::{exit_on_panic, start_logs, stop_signal},
+    process::{block_on, start_logs, stop_signal},
 };
 use tracing::level_filters::LevelFilter;
 
@@ -104,7 +104,6 @@ pub fn main() -> ExitCode {
         return quorate_runtime::worker::serve();
     }
     start_logs(LevelFilter::INFO);
-    exit_on_panic();
     let runs_until_stopped =
         matches!(command, Command::Run { .. } | Command::Hub { .. } | Command::Miners { .. } | Command::Clock { .. });
     // A signal drops the command where it stands, and with it any testnet that it owns.
@@ -115,7 +114,7 @@ pub fn main() -> ExitCode {
             () = stop => runs_until_stopped.then_some(()).context("interrupted"),
         }
     };
-    match tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(run)) {
+    match block_on(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

@@ -14,13 +14,19 @@ pub fn start_logs(level: LevelFilter) {
     tracing_subscriber::registry().with(lines).with(targets).init();
 }
 
-/// A task that died alone would leave a process that looks alive and does no work.
-pub fn exit_on_panic() {
+/// Runs `main` on a new runtime, and then drops every task, which closes the databases and kills the workers.
+pub fn block_on(main: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    // A task that died alone would leave a process that looks alive and does no work.
     let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         print(panic);
         std::process::abort();
     }));
+    let result = runtime.block_on(main);
+    // A task that comes back from blocking work to find the timers gone ends with a panic, which is no fault.
+    std::panic::set_hook(Box::new(|_| {}));
+    result
 }
 
 /// Catches SIGTERM, SIGINT and SIGHUP from now on, and resolves at the first of them.

@@ -64,6 +64,7 @@ async fn attestations_and_execution_votes_are_retried_until_the_hub_takes_them()
         until(async || Ok(net.status(validator).await?.undelivered == 2)).await;
     }
     assert!(net.snapshot(&net.hub, epoch).await.is_err());
+    until(async || Ok(net.status(0).await?.delivery_problem.is_some_and(|problem| problem.contains("503")))).await;
 
     proxy.treat(|_, _| Treatment::Pass);
     driver.await_snapshot(epoch).await.unwrap();

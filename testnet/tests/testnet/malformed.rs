@@ -103,6 +103,12 @@ async fn corrupted_hub_documents_are_dropped_and_counted_and_nothing_is_signed_f
 async fn an_endpoint_that_talks_nonsense_or_stalls_makes_the_node_not_ready_and_never_shows_its_key() {
     let net = Net::sized(quorate_testnet::Size { validators: 1, miners: 3 }).await;
     let proxy = Proxy::to(&net.description.chain_rpc).await;
+    proxy.treat(|_, _| Treatment::Replace(r#"{"jsonrpc":"2.0","id":0,"result":"0x1"}"#));
+    net.stop("validator-0").unwrap();
+    let refused = crate::harness::quorate(&["run", "--config", net.config(0), "--rpc-url", &proxy.url]);
+    assert!(crate::harness::text(&refused).contains("serves chain 1, but the network is on chain 31337"));
+
+    proxy.treat(|_, _| Treatment::Pass);
     let _child = net.run_with(0, &["--rpc-url", &format!("{}/?key=canary", proxy.url), "--stall-secs", "3"]).await;
     let readiness = async || net.validators[0].raw("/readyz").await;
     until(async || Ok(readiness().await?.0 == 200)).await;

@@ -60,7 +60,7 @@ async fn readiness(State(node): Shared) -> Reply {
 }
 
 async fn metrics(State(node): Shared) -> impl IntoResponse {
-    ([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], node.metrics_text())
+    ([("content-type", "text/plain; version=0.0.4; charset=utf-8")], node.metrics_text())
 }
 
 impl Explorer for Node {

@@ -56,8 +56,7 @@ pub fn main() -> ExitCode {
 fn run(sources: Sources) -> Result<()> {
     let config = sources.merged()?.resolve()?;
     process::start_logs(config.log_level);
-    process::exit_on_panic();
-    tokio::runtime::Runtime::new()?.block_on(node::run(config))
+    process::block_on(node::run(config))
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

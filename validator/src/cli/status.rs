@@ -70,6 +70,7 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
     rows.push(("rounds", format!("{} open; {} submissions pulled", duties.open_rounds, duties.submissions_pulled)));
     rows.extend(duties.rounds_problem.clone().map(|problem| ("", problem)));
     rows.push(("outbox", format!("{} waiting for the Hub", status.undelivered)));
+    rows.extend(status.delivery_problem.clone().map(|problem| ("", problem)));
     let latest = &status.reports[status.reports.len().saturating_sub(SHOWN_REPORTS)..];
     rows.extend(
         latest

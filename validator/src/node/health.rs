@@ -28,6 +28,7 @@ pub struct NodeStatus {
     pub duties: DutyStatus,
     /// Certificates whose Necter form the Hub has yet to accept, counted up to 1000.
     pub undelivered: usize,
+    pub delivery_problem: Option<String>,
     pub alarms: Vec<Alarm>,
     /// The last hundred since the node started, oldest first.
     pub reports: Vec<Reported>,
@@ -74,6 +75,7 @@ impl Node {
             head_age_secs: head_age.as_secs(),
             duties,
             undelivered: self.certificates.outbox(secureweave::HUB, None, 1000).map_or(0, |owed| owed.len()),
+            delivery_problem: self.delivery_problem.lock().clone(),
             alarms,
             reports: self.reports.lock().iter().cloned().collect(),
         }

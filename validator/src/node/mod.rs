@@ -52,6 +52,8 @@ pub(crate) struct Node {
     pub duties: Mutex<Duties>,
     /// Changes whenever a certificate is stored.
     pub stored: watch::Sender<()>,
+    /// Why the last delivery to the Hub failed, until one succeeds.
+    pub delivery_problem: Mutex<Option<String>>,
     p2p: P2p,
     chain: chain::Chain,
     documents: documents::Documents,

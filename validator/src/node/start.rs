@@ -73,6 +73,7 @@ pub async fn run(config: Config) -> Result<()> {
         metrics: Metrics::new(),
         stored: watch::Sender::new(()),
         documents: Default::default(),
+        delivery_problem: Default::default(),
         reports: Default::default(),
         started: Instant::now(),
         config,

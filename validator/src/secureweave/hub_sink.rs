@@ -50,18 +50,28 @@ pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntr
 }
 
 fn is_settled(node: &Node, sent: Result<(), HubError>, what: String) -> Result<bool> {
-    let (result, settled) = match &sent {
-        Ok(()) | Err(HubError::Status(StatusCode::CONFLICT)) => ("accepted", Ok(true)),
+    let (result, failure) = match sent {
+        Ok(()) | Err(HubError::Status(StatusCode::CONFLICT)) => ("accepted", None),
         // The Hub read it and will never take it.
         Err(HubError::Status(StatusCode::UNPROCESSABLE_ENTITY)) => {
             node.report(format!("the Hub rejected {what}"));
-            ("rejected", Ok(true))
+            ("rejected", None)
         }
-        Err(HubError::Status(status)) if status.is_client_error() && *status != StatusCode::TOO_MANY_REQUESTS => {
-            ("failed", Ok(false))
-        }
-        Err(_) => ("failed", sent.map(|()| false)),
+        Err(error) => ("failed", Some(error)),
     };
     node.metrics.delivered(result);
-    Ok(settled?)
+    let problem = failure.as_ref().map(|error| match error {
+        HubError::Status(StatusCode::UNAUTHORIZED) => format!("{error}; is this machine's clock over 300 s off?"),
+        _ => error.to_string(),
+    });
+    let before = std::mem::replace(&mut *node.delivery_problem.lock(), problem.clone());
+    if let (None, Some(problem)) = (before, problem) {
+        tracing::warn!("cannot deliver {what}, and will keep trying: {problem}");
+    }
+    match failure {
+        None => Ok(true),
+        // It may concern this entry alone.
+        Some(HubError::Status(StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND)) => Ok(false),
+        Some(error) => Err(error.into()),
+    }
 }
