@@ -1,15 +1,13 @@
 //! Founds a network: the chain and its contracts, the keys, the project and the first bonds.
 
+mod ports;
 mod programs;
 mod project;
 mod validators;
 
-use std::{
-    net::{SocketAddr, TcpListener},
-    path::Path,
-};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
 pub use programs::Programs;
 use quorate::{files::write_json, process::unix_time};
@@ -19,6 +17,7 @@ use quorate_rules::necter::params::PARAMS;
 use serde_json::Value;
 
 use self::{
+    ports::Ports,
     project::{bind, bond, register},
     validators::{Initialized, init_validator},
 };
@@ -34,24 +33,11 @@ use crate::{
 const NAME: &str = "quorate-testnet";
 const CHAIN_ID: u64 = 31337;
 
-/// Loopback ports, held until they are all chosen.
-struct Ports(Vec<TcpListener>);
-
-impl Ports {
-    /// Below the range that outgoing connections use, so that a stopped process finds its port free again.
-    fn next(&mut self) -> Result<SocketAddr> {
-        let free = (0..1000).find_map(|_| TcpListener::bind(("127.0.0.1", rand::random_range(10_000..32_000))).ok());
-        self.0.push(free.context("no loopback port is free")?);
-        Ok(self.0[self.0.len() - 1].local_addr()?)
-    }
-}
-
 /// Starts every process, and returns before they are ready.
 pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Processes) -> Result<Description> {
-    let mut ports = Ports(Vec::new());
+    let mut ports = Ports::claim()?;
     let (chain_at, hub_at, miners_at) = (ports.next()?, ports.next()?, ports.next()?);
     let validators_at = (0..size.validators).map(|_| Ok((ports.next()?, ports.next()?))).collect::<Result<Vec<_>>>()?;
-    drop(ports);
     let (chain_rpc, hub_url, network_file) =
         (format!("http://{chain_at}"), format!("http://{hub_at}"), dir.join("network.json"));
 
