@@ -27,7 +27,9 @@ pub const STRANGER: Address = Address::repeat_byte(0x57);
 pub const MINIMUM: u64 = 10;
 
 static BINARY: LazyLock<String> = LazyLock::new(|| {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/anvil.sh");
+    // Relative to the package, where cargo runs tests. A path fixed at build time could be of another checkout that
+    // shares the target folder.
+    let script = "../scripts/anvil.sh";
     let output = Command::new("bash").arg(script).stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success(), "scripts/anvil.sh failed");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
