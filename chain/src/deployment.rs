@@ -3,6 +3,7 @@
 use std::fmt;
 
 use alloy_primitives::Address;
+use quorate_proto::Network;
 
 /// A contract whose events are numbered from 0 without gaps and counted by its `eventCount()`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +28,13 @@ pub struct Deployment {
     pub project_registry: Address,
     /// No event of either contract is in an earlier block.
     pub first_block: u64,
+}
+
+impl From<&Network> for Deployment {
+    fn from(network: &Network) -> Self {
+        let Network { chain_id, staking, project_registry, first_block, .. } = *network;
+        Self { chain_id, staking, project_registry, first_block }
+    }
 }
 
 impl Deployment {

@@ -22,7 +22,7 @@ use quorate_proto::ed25519::NodeKey;
 use crate::{codec::Codec, peers::Peers};
 
 /// For a whole frame, which may hold several attestations and gossipsub's own control messages.
-pub const MAX_GOSSIP_BYTES: usize = 64 << 10;
+const MAX_GOSSIP_BYTES: usize = 64 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(NetworkBehaviour)]

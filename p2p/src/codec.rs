@@ -5,7 +5,7 @@ use std::io;
 use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use libp2p::{StreamProtocol, request_response};
 
-pub const MAX_REQUEST_BYTES: usize = 1024;
+const MAX_REQUEST_BYTES: usize = 1024;
 /// Twice the largest snapshot's entries.
 pub const MAX_RESPONSE_BYTES: usize = 64 << 20;
 

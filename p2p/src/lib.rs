@@ -12,8 +12,7 @@ use std::{
     net::{SocketAddr, TcpListener},
 };
 
-pub use behaviour::MAX_GOSSIP_BYTES;
-pub use codec::{MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES};
+pub use codec::MAX_RESPONSE_BYTES;
 use libp2p::{Multiaddr, gossipsub::MessageId, multiaddr::Protocol, request_response::ResponseChannel};
 pub use libp2p::{PeerId, gossipsub::MessageAcceptance};
 pub use peers::peer_id;

@@ -162,8 +162,7 @@ impl Options {
 
     pub fn resolve(self) -> Result<Config> {
         let rpc_urls = self.rpc_url.iter().map(|url| http_url("rpc_url", url)).collect::<Result<Vec<_>>>()?;
-        let is_local =
-            matches!(required("rpc_url", rpc_urls.first())?.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
+        let is_local = quorate_chain::http::is_loopback(required("rpc_url", rpc_urls.first())?);
         let defaults = Settings::default();
         let log_level = self.log_level.as_deref().unwrap_or("info").trim();
         Ok(Config {

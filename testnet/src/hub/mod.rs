@@ -23,7 +23,7 @@ use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use parking_lot::Mutex;
 pub use proposals::Faults;
-use quorate::{archive::Archive, files::read_json, node::deployment};
+use quorate::{archive::Archive, files::read_json};
 use quorate_chain::{Follower, MemoryEvents};
 use quorate_proto::{Network, ed25519::PublicKey, wallet::Wallet};
 use quorate_rules::{
@@ -89,7 +89,7 @@ pub async fn run(config: HubConfig) -> Result<()> {
     let db = Arc::new(Db::open_or_create(&config.data_dir, tables::FORMAT)?);
     db.bind("network", network.id())?;
     let follower =
-        Follower::new(&[config.chain_rpc.parse()?], deployment(&network), 10_000, Arc::new(MemoryEvents::default()))?;
+        Follower::new(&[config.chain_rpc.parse()?], (&network).into(), 10_000, Arc::new(MemoryEvents::default()))?;
     let hub = Arc::new(Hub {
         network_id: network.id(),
         network,

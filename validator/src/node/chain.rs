@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use quorate_chain::{ChainError, Deployment, Follower, Rpc};
+use quorate_chain::{ChainError, Follower, Rpc};
 use quorate_proto::Network;
 use quorate_rules::{
     blocks::Block,
@@ -33,11 +33,6 @@ pub(super) struct ChainHealth {
     dropped: u64,
 }
 
-pub fn deployment(network: &Network) -> Deployment {
-    let Network { chain_id, staking, project_registry, first_block, .. } = *network;
-    Deployment { chain_id, staking, project_registry, first_block }
-}
-
 impl Chain {
     /// An endpoint that is down may come back, but if every one serves another chain the config is wrong.
     pub async fn new(config: &Config, network: &Network, db: Arc<Db>) -> Result<Self> {
@@ -55,7 +50,7 @@ impl Chain {
             return Err(error.into());
         }
         let follower =
-            Follower::new(&config.rpc_urls, deployment(network), config.max_log_range, Arc::new(StoredEvents(db)))?;
+            Follower::new(&config.rpc_urls, network.into(), config.max_log_range, Arc::new(StoredEvents(db)))?;
         let problem = Some("the chain's events are still being replayed".into());
         let health = ChainHealth { head: None, head_arrived: Instant::now(), problem, dropped: 0 };
         Ok(Self { follower: follower.into(), health: health.into() })
@@ -96,10 +91,11 @@ impl Node {
             (Some(_), None) => tracing::info!("the chain's events are replayed and proven complete"),
             _ => {}
         }
-        let is_new = synced.as_ref().is_ok_and(|head| health.head != Some(*head));
-        if let (true, Ok(head)) = (is_new, &synced) {
-            (health.head, health.head_arrived) = (Some(*head), Instant::now());
-            self.feed(Input::Head { head: *head, projects: follower.projects() });
+        if let Ok(head) = synced
+            && health.head != Some(head)
+        {
+            (health.head, health.head_arrived) = (Some(head), Instant::now());
+            self.feed(Input::Head { head, projects: follower.projects() });
         }
         health.problem = problem;
         synced.map(drop)

@@ -14,7 +14,6 @@ mod start;
 use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 use alloy_primitives::B256;
-pub use chain::deployment;
 pub use health::{NodeStatus, Reported};
 use parking_lot::Mutex;
 use quorate_chain::ChainError;

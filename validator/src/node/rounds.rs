@@ -25,7 +25,6 @@ use tokio::task::block_in_place;
 use super::Node;
 use crate::{
     archive::{Indexed, epoch_of},
-    hub::HubError,
     metrics::Sender,
     records::json,
 };
@@ -48,7 +47,7 @@ impl Node {
                     self.explain(error.into());
                     opened
                 }
-                None => return Err(HubError::into(error)),
+                None => return Err(error.into()),
             },
         };
         let Indexed { mut changes, intake, dropped } =
@@ -83,7 +82,6 @@ impl Node {
         Ok((sealed, epoch_of(&submission)?, submission))
     }
 
-    /// `seqs` ascend.
     pub(super) async fn examine(
         &self,
         cursor: u64,
