@@ -10,8 +10,9 @@ source "$scripts/anvil.sh"
 
 solc_version=0.8.39
 openzeppelin_version=5.7.0
-contracts=(NectaToken ProjectRegistry Staking ValidatorRegistry)
 sources=$(cd "$scripts/../chain/contracts" && pwd)
+# Each deployable contract is in a file of its own name.
+mapfile -t contracts < <(sed -nE 's/^contract (\w+).*/\1/p' "$sources"/*.sol)
 tools="${cache:?}/solc-$solc_version-openzeppelin-$openzeppelin_version"
 
 need_npm

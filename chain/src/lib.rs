@@ -10,7 +10,9 @@ mod error;
 mod follower;
 pub mod http;
 pub mod intent;
+pub mod interfold;
 mod rpc;
+pub mod settlement;
 mod store;
 
 pub use deployment::{Deployment, Stream};

@@ -3,6 +3,7 @@
 
 pub mod blocks;
 pub mod duties;
+pub mod interfold;
 pub mod necter;
 pub mod quorum;
 mod recent;

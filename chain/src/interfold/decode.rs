@@ -1,0 +1,1 @@
+//! Maps Interfold's logs to events.

@@ -1,0 +1,3 @@
+//! Reads an Interfold deployment.
+
+pub mod decode;

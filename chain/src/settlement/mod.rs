@@ -1,0 +1,1 @@
+//! Settles reward receipts on chain.

@@ -1,0 +1,1 @@
+//! Interfold's sortition.
