@@ -1,1 +1,0 @@
-//! Maps Interfold's logs to events.

@@ -1,0 +1,54 @@
+//! The committee that forms if everyone sends its best ticket. The registry accepts any ticket in range, so falling
+//! short of this is an operator's loss, never a difference.
+
+use alloy_primitives::Address;
+
+use super::{Candidate, Candidates, Search, Sortition, Ticket};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Conduct {
+    SentBest,
+    SentWorse,
+    SentNothing,
+    /// It sent a ticket, but holds more than the budget could search.
+    NotChecked,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Prediction {
+    /// For each entrant of the pool: its best ticket, unless that is past the budget, and what it did.
+    pub entrants: Vec<(Option<Ticket>, Conduct)>,
+    /// `None` unless every best ticket is known.
+    pub candidates: Option<Candidates>,
+}
+
+impl Prediction {
+    /// `None` while there is no seed.
+    pub fn new(sortition: &Sortition, search: Search) -> Option<Self> {
+        let pool = &sortition.pool.entrants;
+        let best = search.best_tickets(sortition.draw()?, pool);
+        let mut candidates = Candidates::new(sortition.terms.threshold.seats, sortition.terms.capped);
+        let mut entrants = Vec::new();
+        for (entrant, &best) in pool.iter().zip(&best) {
+            if let Some(Ticket { score, .. }) = best {
+                // One that the registry would refuse takes no seat here either.
+                _ = candidates.insert(Candidate { operator: entrant.operator, owner: entrant.owner, score });
+            }
+            entrants.push((best, conduct(sortition, entrant.operator, best)));
+        }
+        Some(Self { entrants, candidates: best.iter().all(Option::is_some).then_some(candidates) })
+    }
+
+    pub fn everyone_sent_best(&self) -> bool {
+        self.entrants.iter().all(|(_, conduct)| *conduct == Conduct::SentBest)
+    }
+}
+
+fn conduct(sortition: &Sortition, operator: Address, best: Option<Ticket>) -> Conduct {
+    match (sortition.submission_of(operator), best) {
+        (None, _) => Conduct::SentNothing,
+        (Some(_), None) => Conduct::NotChecked,
+        (Some(sent), Some(best)) if sent.ticket == best.number => Conduct::SentBest,
+        (Some(_), Some(_)) => Conduct::SentWorse,
+    }
+}
