@@ -37,7 +37,7 @@ cat >"$scratch/input.json" <<JSON
     "evmVersion": "cancun",
     "optimizer": {"enabled": true, "runs": 200},
     "metadata": {"appendCBOR": false},
-    "outputSelection": {"*": {"*": ["evm.bytecode.object"]}}
+    "outputSelection": {"*": {"*": ["evm.bytecode.object", "evm.deployedBytecode.object"]}}
   }
 }
 JSON
@@ -50,10 +50,17 @@ if grep -q '"severity":"error"' "$scratch/output.json"; then
     fail "the contracts do not compile"
 fi
 
+# extract CONTRACT OUTPUT FILE
+extract() {
+    grep -oE "\"$1\":\{\"evm\":\{([^}]*\},)?\"$2\":\{\"object\":\"[0-9a-f]+" "$scratch/output.json" |
+        sed 's/.*"//' >"$scratch/bytecode/$3" || fail "solc gave no $2 for $1"
+}
+
 for contract in "${contracts[@]}"; do
-    grep -oE "\"$contract\":\{\"evm\":\{\"bytecode\":\{\"object\":\"[0-9a-f]+" "$scratch/output.json" |
-        cut -d '"' -f 10 >"$scratch/bytecode/$contract.hex" || fail "solc gave no bytecode for $contract"
+    extract "$contract" bytecode "$contract.hex"
 done
+# A validator compares a project's vault with this before it pays for a call to it.
+extract RewardVault deployedBytecode RewardVault.deployed.hex
 
 if [[ $1 == build ]]; then
     cp "$scratch"/bytecode/*.hex "$sources/bytecode/"

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U64, U256, hex};
 use alloy_sol_types::{SolCall, SolConstructor};
-use quorate_proto::wallet::Wallet;
+use quorate_proto::{ValidatorSet, wallet::Wallet};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -17,11 +17,14 @@ use tokio::sync::Mutex;
 use crate::contracts::{NectaToken, ProjectRegistry, Staking, ValidatorRegistry, bytecode};
 pub use crate::intent::Intent;
 use crate::intent::Scope;
+use crate::settlement::bindings::{self, CertificateVerifier, RewardVault, Terms};
+use crate::settlement::members;
 use crate::{ChainError, Deployment, Rpc};
 
 // Gas is stated, since an estimate would not see the transactions queued before this one.
 const CALL_GAS: u64 = 1_000_000;
-const DEPLOY_GAS: u64 = 6_000_000;
+/// The most that EIP-7825 allows a transaction.
+const DEPLOY_GAS: u64 = 1 << 24;
 /// Far above the base fee, so that a run of full blocks strands nothing in the queue.
 const MAX_FEE_PER_GAS: u64 = 1_000_000_000_000;
 
@@ -113,7 +116,7 @@ impl DevChain {
     /// Queues a call by any account, and funds it for gas. Its place among other accounts' calls is not defined.
     pub async fn send_as(&self, from: Address, to: Address, call: &impl SolCall) -> Result<B256, DevError> {
         self.command("anvil_impersonateAccount", json!([from])).await?;
-        self.command("anvil_setBalance", json!([from, U256::from(u128::MAX)])).await?;
+        self.set_ether(from, U256::from(u128::MAX)).await?;
         self.queue(from, Some(to), hex::encode(call.abi_encode())).await
     }
 
@@ -136,6 +139,25 @@ impl DevChain {
         let arguments = ValidatorRegistry::constructorCall { announcer: admin }.abi_encode();
         let (validator_registry, _) = self.create(bytecode::VALIDATOR_REGISTRY, arguments).await?;
         Ok(Contracts { token, staking, project_registry: registry, validator_registry, first_block })
+    }
+
+    /// Mines a block at the head's timestamp.
+    pub async fn deploy_verifier(&self, network: B256, first: &ValidatorSet) -> Result<Address, DevError> {
+        let (set_id, active_from, members) = (first.id(), first.active_from(), members(first));
+        let arguments =
+            CertificateVerifier::constructorCall { network, setId: set_id, activeFrom: active_from, members };
+        Ok(self.create(bindings::bytecode::CERTIFICATE_VERIFIER, arguments.abi_encode()).await?.0)
+    }
+
+    /// Mines a block at the head's timestamp. Fund the vault with [`Self::mint`].
+    pub async fn deploy_vault(&self, terms: Terms) -> Result<Address, DevError> {
+        let arguments = RewardVault::constructorCall { terms }.abi_encode();
+        Ok(self.create(bindings::bytecode::REWARD_VAULT, arguments).await?.0)
+    }
+
+    /// Takes effect at once, with no block.
+    pub async fn set_ether(&self, account: Address, wei: U256) -> Result<(), DevError> {
+        self.command("anvil_setBalance", json!([account, wei])).await
     }
 
     pub async fn mint(&self, contracts: &Contracts, to: Address, amount: U256) -> Result<B256, DevError> {

@@ -76,6 +76,12 @@ impl PublicKey {
         self.0.compress().into()
     }
 
+    /// x and y, big-endian.
+    pub fn coordinates(&self) -> [[u8; 48]; 2] {
+        let bytes = self.0.serialize();
+        [0, 1].map(|index| bytes.as_chunks().0[index])
+    }
+
     pub fn is_possessed(&self, proof: &Signature) -> bool {
         proof.0.verify(true, self.to_bytes().as_slice(), POSSESSION_TAG, &[], &self.0, false) == BLST_SUCCESS
     }
@@ -92,6 +98,14 @@ impl Signature {
 
     pub fn to_bytes(&self) -> SignatureBytes {
         self.0.compress().into()
+    }
+
+    /// x and y, each with its real part first, big-endian. All zero at infinity.
+    pub fn coordinates(&self) -> [[u8; 48]; 4] {
+        let mut bytes = self.0.serialize();
+        // blst flags infinity in the top bits, and writes each imaginary part first.
+        bytes[0] &= 0x1f;
+        [1, 0, 3, 2].map(|index| bytes.as_chunks().0[index])
     }
 
     /// Requires the point to be in the group and not at infinity.
