@@ -4,6 +4,7 @@
 mod bls;
 mod case;
 mod input;
+mod interfold;
 mod necter;
 mod quorate;
 mod runtime;

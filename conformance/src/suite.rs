@@ -1,5 +1,5 @@
-//! Finds every vector file under a folder, and picks its group by its path. What cannot be run fails; nothing but
-//! files that are not JSON is passed over.
+//! Finds every vector file under a folder, and picks its group by its `kind`, or else by its path. What cannot be run
+//! fails; nothing but files that are not JSON is passed over.
 
 use std::{
     fs,
@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 
-use crate::{bls, case::Case, necter, quorate, runtime::Runtime};
+use crate::{bls, case::Case, interfold, necter, quorate, runtime::Runtime};
 
 /// Takes each case's name and verdict.
 type Sink<'a> = &'a mut dyn FnMut(&str, Result<()>);
@@ -52,7 +52,9 @@ impl<'a> Suite<'a> {
     fn file(&self, path: &Path, group: &str, sink: Sink) -> Result<()> {
         let text = fs::read_to_string(path)?;
         let place: Vec<_> = group.split('/').collect();
+        let kind = interfold::kind(&text);
         let cases = match place[..] {
+            _ if kind.is_some() => Case::list(&text, Case::standard)?,
             ["bls", "ethereum", _, _] => vec![bls::ethereum_case(&text)],
             ["bls", "eip2333"] => Case::list(&text, bls::derivation_case)?,
             ["bls", "eip2335", bls::KEYSTORE_ANSWERS] => vec![],
@@ -63,6 +65,7 @@ impl<'a> Suite<'a> {
             let label = case.as_ref().ok().and_then(|case| case.name.clone()).unwrap_or_else(|| format!("#{index}"));
             let verdict = case.and_then(|case| {
                 case.check(|input| match place[..] {
+                    _ if let Some(kind) = &kind => interfold::answer(kind, input),
                     ["quorate", "certificates"] => quorate::answer(input),
                     ["necter", group] => necter::answer(group, input),
                     ["runtime", group] => self.runtime.answer(group, input),

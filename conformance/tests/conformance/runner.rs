@@ -74,6 +74,16 @@ fn what_cannot_be_run_fails_and_the_rest_still_runs() {
 }
 
 #[test]
+fn a_file_that_names_its_kind_goes_by_that_wherever_it_is() {
+    let buffer = |expected: u64| {
+        format!(r#"{{"kind": "buffer", "cases": {}}}"#, one_case(json!({"t": 1, "n": 3}), json!({"buffer": expected})))
+    };
+    let dir = vectors(&[("anywhere.json", buffer(3)), ("interfold/seed.json", buffer(4))]);
+    let said = "FAILED interfold/seed.json sample: at `buffer`, expected 4 but got 3\n1 passed, 1 failed\n";
+    assert_eq!(run(dir.path()), (1, said.into()));
+}
+
+#[test]
 fn links_are_followed_but_a_loop_or_a_dead_one_fails() {
     let (real, linked) = (vectors(&[quorum_of_four(json!({"quorum": 3}))]), vectors(&[]));
     symlink(real.path().join("necter"), linked.path().join("necter")).unwrap();

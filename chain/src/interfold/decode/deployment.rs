@@ -33,8 +33,6 @@ impl Deployment {
     };
 
     pub fn built_in(chain_id: u64) -> Option<Self> {
-        [Self::MAINNET, Self::SEPOLIA]
-            .into_iter()
-            .find(|deployment| deployment.chain_id == chain_id)
+        [Self::MAINNET, Self::SEPOLIA].into_iter().find(|deployment| deployment.chain_id == chain_id)
     }
 }

@@ -3,16 +3,11 @@
 pub mod abi;
 mod deployment;
 
-use abi::{
-    Bonding::BondingEvents, Interfold::InterfoldEvents, Provider::ProviderEvents,
-    Registry::RegistryEvents,
-};
+use abi::{Bonding::BondingEvents, Interfold::InterfoldEvents, Provider::ProviderEvents, Registry::RegistryEvents};
 use alloy_primitives::{Address, B256, LogData};
 use alloy_sol_types::{Error, SolEventInterface};
 pub use deployment::Deployment;
-use quorate_rules::interfold::{
-    AdmissionPolicy, Change, OperatorChange, RequestChange, Setting, Stage,
-};
+use quorate_rules::interfold::{AdmissionPolicy, Change, OperatorChange, RequestChange, Setting, Stage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Contract {
@@ -24,12 +19,7 @@ pub enum Contract {
 }
 
 impl Contract {
-    pub const ALL: [Self; 4] = [
-        Self::Interfold,
-        Self::Registry,
-        Self::Bonding,
-        Self::Provider,
-    ];
+    pub const ALL: [Self; 4] = [Self::Interfold, Self::Registry, Self::Bonding, Self::Provider];
 
     /// The first topic of each of its events that the rules read.
     pub fn signatures(self) -> impl Iterator<Item = B256> {
@@ -55,38 +45,23 @@ impl Contract {
 
 /// Of all four contracts.
 pub fn signatures() -> Vec<B256> {
-    Contract::ALL
-        .into_iter()
-        .flat_map(Contract::signatures)
-        .collect()
+    Contract::ALL.into_iter().flat_map(Contract::signatures).collect()
 }
 
 /// `None` for a log that the rules do not read, or that comes from another contract than the one that should emit it.
 /// A response is passed on whoever emits it, since only the replay knows the request's provider.
-pub fn change(
-    deployment: &Deployment,
-    emitter: Address,
-    log: &LogData,
-) -> Result<Option<Change>, Error> {
+pub fn change(deployment: &Deployment, emitter: Address, log: &LogData) -> Result<Option<Change>, Error> {
     let (topics, data) = (log.topics(), &log.data);
     let emits = |contract: &Contract| {
-        contract
-            .address(deployment)
-            .is_none_or(|address| address == emitter)
-            && contract
-                .signatures()
-                .any(|signature| topics.first() == Some(&signature))
+        contract.address(deployment).is_none_or(|address| address == emitter)
+            && contract.signatures().any(|signature| topics.first() == Some(&signature))
     };
     Ok(match Contract::ALL.into_iter().find(emits) {
-        Some(Contract::Interfold) => {
-            Some(interfold(InterfoldEvents::decode_raw_log(topics, data)?))
-        }
+        Some(Contract::Interfold) => Some(interfold(InterfoldEvents::decode_raw_log(topics, data)?)),
         Some(Contract::Registry) => registry(RegistryEvents::decode_raw_log(topics, data)?),
         Some(Contract::Bonding) => Some(bonding(BondingEvents::decode_raw_log(topics, data)?)),
         // A stranger's garbled imitation must not stop a replay.
-        Some(Contract::Provider) => ProviderEvents::decode_raw_log(topics, data)
-            .ok()
-            .map(provider),
+        Some(Contract::Provider) => ProviderEvents::decode_raw_log(topics, data).ok().map(provider),
         None => None,
     })
 }
@@ -95,25 +70,17 @@ pub fn change(
 
 fn interfold(event: InterfoldEvents) -> Change {
     match event {
-        InterfoldEvents::E3Requested(e) => Change::Request(
-            e.e3Id,
-            RequestChange::Requested {
-                size: e.e3.committeeSize,
-            },
-        ),
-        InterfoldEvents::CommitteeThresholdsUpdated(e) => Change::Setting(Setting::Threshold {
-            size: e.size,
-            threshold: e.threshold.into(),
-        }),
+        InterfoldEvents::E3Requested(e) => {
+            Change::Request(e.e3Id, RequestChange::Requested { size: e.e3.committeeSize })
+        }
+        InterfoldEvents::CommitteeThresholdsUpdated(e) => {
+            Change::Setting(Setting::Threshold { size: e.size, threshold: e.threshold.into() })
+        }
         InterfoldEvents::TimeoutConfigUpdated(e) => {
             Change::Setting(Setting::DkgWindow(e.config.dkgWindow.saturating_to()))
         }
-        InterfoldEvents::E3StageChanged(e) => {
-            Change::Request(e.e3Id, RequestChange::Stage(Stage(e.newStage)))
-        }
-        InterfoldEvents::E3Failed(e) => {
-            Change::Request(e.e3Id, RequestChange::Failed { reason: e.reason })
-        }
+        InterfoldEvents::E3StageChanged(e) => Change::Request(e.e3Id, RequestChange::Stage(Stage(e.newStage))),
+        InterfoldEvents::E3Failed(e) => Change::Request(e.e3Id, RequestChange::Failed { reason: e.reason }),
     }
 }
 
@@ -122,89 +89,39 @@ fn registry(event: RegistryEvents) -> Option<Change> {
     Some(match event {
         CiphernodeAdded(e) => Change::Operator(e.node, OperatorChange::Registered(true)),
         CiphernodeRemoved(e) => Change::Operator(e.node, OperatorChange::Registered(false)),
-        SortitionSubmissionWindowSet(e) => Change::Setting(Setting::SubmissionWindow(
-            e.sortitionSubmissionWindow.saturating_to(),
-        )),
+        SortitionSubmissionWindowSet(e) => {
+            Change::Setting(Setting::SubmissionWindow(e.sortitionSubmissionWindow.saturating_to()))
+        }
         RandomnessProviderSet(e) => Change::Setting(Setting::Provider(e.randomnessProvider)),
         CommitteeRequested(e) => {
-            let (entropy_block, deadline) = (
-                e.entropyBlock.saturating_to(),
-                e.committeeDeadline.saturating_to(),
-            );
+            let (entropy_block, deadline) = (e.entropyBlock.saturating_to(), e.committeeDeadline.saturating_to());
             let (threshold, ticket_price) = (e.threshold.into(), e.ticketPrice);
-            Request(
-                e.e3Id,
-                RequestChange::BlockHashRequested {
-                    entropy_block,
-                    threshold,
-                    deadline,
-                    ticket_price,
-                },
-            )
+            Request(e.e3Id, RequestChange::BlockHashRequested { entropy_block, threshold, deadline, ticket_price })
         }
         CommitteeBondOwnerCapEnabled(e) => Request(e.e3Id, RequestChange::OwnerCapEnabled),
         CommitteeRandomnessRequested(e) => {
-            let (request_id, provider, deadline) = (
-                e.requestId,
-                e.provider,
-                e.randomnessDeadline.saturating_to(),
-            );
-            Request(
-                e.e3Id,
-                RequestChange::RandomnessRequested {
-                    request_id,
-                    provider,
-                    deadline,
-                },
-            )
+            let (request_id, provider, deadline) = (e.requestId, e.provider, e.randomnessDeadline.saturating_to());
+            Request(e.e3Id, RequestChange::RandomnessRequested { request_id, provider, deadline })
         }
         RandomnessCircuitBreakerTripped(e) => Request(e.e3Id, RequestChange::BreakerTripped),
         TicketSubmitted(e) => {
             let (operator, ticket, score) = (e.node, e.ticketId, e.score.into());
-            Request(
-                e.e3Id,
-                RequestChange::TicketSubmitted {
-                    operator,
-                    ticket,
-                    score,
-                },
-            )
+            Request(e.e3Id, RequestChange::TicketSubmitted { operator, ticket, score })
         }
         SortitionCommitteeFinalized(e) => {
             let scores = e.scores.into_iter().map(B256::from).collect();
-            Request(
-                e.e3Id,
-                RequestChange::Finalized {
-                    members: e.committee,
-                    scores,
-                },
-            )
+            Request(e.e3Id, RequestChange::Finalized { members: e.committee, scores })
         }
         CommitteeFormationFailed(e) => {
-            let (candidates, required) = (
-                e.nodesSubmitted.saturating_to(),
-                e.thresholdRequired.saturating_to(),
-            );
-            Request(
-                e.e3Id,
-                RequestChange::FormationFailed {
-                    candidates,
-                    required,
-                },
-            )
+            let (candidates, required) = (e.nodesSubmitted.saturating_to(), e.thresholdRequired.saturating_to());
+            Request(e.e3Id, RequestChange::FormationFailed { candidates, required })
         }
         // Activation only repeats the finalization.
         CommitteeActivationChanged(e) if e.active => return None,
         CommitteeActivationChanged(e) => Request(e.e3Id, RequestChange::Released),
         CommitteeMemberExpelled(e) => {
             let (operator, active_after) = (e.node, e.activeCountAfter.saturating_to());
-            Request(
-                e.e3Id,
-                RequestChange::Expelled {
-                    operator,
-                    active_after,
-                },
-            )
+            Request(e.e3Id, RequestChange::Expelled { operator, active_after })
         }
     })
 }
@@ -216,10 +133,7 @@ fn bonding(event: BondingEvents) -> Change {
         TicketBalanceUpdated(e) => Operator(e.operator, OperatorChange::Balance(e.newBalance)),
         OperatorActivationChanged(e) => Operator(e.operator, OperatorChange::Active(e.active)),
         BondOwnerSet(e) => Operator(e.operator, OperatorChange::Owner(e.bondOwner)),
-        AdmissionStarted(e) => Operator(
-            e.operator,
-            OperatorChange::AdmissionStarted(e.timepoint.saturating_to()),
-        ),
+        AdmissionStarted(e) => Operator(e.operator, OperatorChange::AdmissionStarted(e.timepoint.saturating_to())),
         EligibilityConfigurationVersionUpdated(_) => Change::Setting(Setting::EligibilityReset),
         BondingAssetConfigUpdated(e) => Change::Setting(Setting::TicketPrice(e.ticketPrice)),
         IdentityPolicyUpdated(e) => Change::Setting(Setting::IdentityRequired(e.required)),
@@ -235,14 +149,6 @@ fn bonding(event: BondingEvents) -> Change {
 }
 
 fn provider(ProviderEvents::RandomnessFulfilled(e): ProviderEvents) -> Change {
-    let (request_id, word, fulfilled_at) =
-        (e.requestId, e.randomWord, e.fulfilledAt.saturating_to());
-    Change::Request(
-        e.e3Id,
-        RequestChange::RandomnessFulfilled {
-            request_id,
-            word,
-            fulfilled_at,
-        },
-    )
+    let (request_id, word, fulfilled_at) = (e.requestId, e.randomWord, e.fulfilledAt.saturating_to());
+    Change::Request(e.e3Id, RequestChange::RandomnessFulfilled { request_id, word, fulfilled_at })
 }
