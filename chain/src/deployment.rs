@@ -12,12 +12,18 @@ pub enum Stream {
     Projects,
 }
 
-impl fmt::Display for Stream {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
+impl Stream {
+    pub(crate) fn contract(self) -> &'static str {
+        match self {
             Self::Staking => "Staking",
             Self::Projects => "ProjectRegistry",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.contract())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 
 use alloy_primitives::Address;
+use quorate_rules::interfold::HistoryError;
 
 use crate::Stream;
 use crate::http::HttpError;
@@ -23,10 +24,14 @@ pub enum ChainError {
     )]
     WrongChain { endpoint: String, expected: u64, served: u64 },
     #[error(
-        "{endpoint} has no {stream} contract at {address}\n\
-         fix: check the network file, and that the endpoint has finished syncing"
+        "{endpoint} has no {contract} contract at {address}\n\
+         fix: check that address, and that the endpoint has finished syncing"
     )]
-    NoContract { endpoint: String, stream: Stream, address: Address },
+    NoContract { endpoint: String, contract: &'static str, address: Address },
+    #[error("{address} is not the {contract} contract: it does not answer {view}\nfix: check that address")]
+    WrongContract { contract: &'static str, address: Address, view: &'static str },
+    #[error("{bonding} is not the bonding contract of the registry {registry}\nfix: check both addresses")]
+    ForeignBonding { bonding: Address, registry: Address },
     #[error("{endpoint} is at block {head}, behind block {seen}")]
     Lagging { endpoint: String, head: u64, seen: u64 },
     #[error("{endpoint} does not have block {number}: it lags, or has pruned it")]
@@ -36,6 +41,23 @@ pub enum ChainError {
          fix: use an endpoint that keeps old logs, and check the first block in the network file"
     )]
     Incomplete { endpoint: String, stream: Stream, expected: u64, missing: u64, from_block: u64 },
+    #[error(
+        "{endpoint} has no log of the {contract} contract's set-up from block {first_block} on: it hides old logs, \
+         or the contract is older than that block\n\
+         fix: use an endpoint that keeps old logs, and check the first block"
+    )]
+    NoEarlyLog { endpoint: String, contract: &'static str, first_block: u64 },
+    #[error(
+        "{endpoint} hides old logs: it leaves out those of block {block}\nfix: use an endpoint that keeps old logs"
+    )]
+    HidesLogs { endpoint: String, block: u64 },
+    #[error(
+        "logs are missing from {endpoint}, even when asked for again: {evidence}\n\
+         fix: use an endpoint that keeps old logs, and check the first block"
+    )]
+    LogsMissing { endpoint: String, evidence: String },
+    #[error(transparent)]
+    History(#[from] HistoryError),
     #[error("{endpoint} replaced block {number} while it was being read")]
     Reorganized { endpoint: String, number: u64 },
     #[error("the {stream} events contradict each other at event {seq}, and will be fetched again: {reason}")]
@@ -70,6 +92,15 @@ impl ChainError {
     /// Whether an endpoint sent something undecodable or inconsistent.
     pub fn is_malformed(&self) -> bool {
         matches!(self, Self::Malformed { .. } | Self::Incomplete { .. } | Self::Contradiction { .. })
+            || self.suggests_missing_logs()
+    }
+
+    /// Whether Interfold's logs should be fetched again.
+    pub(crate) fn suggests_missing_logs(&self) -> bool {
+        match self {
+            Self::History(error) => !matches!(error, HistoryError::UnknownRequest(_) | HistoryError::Unsupported),
+            _ => matches!(self, Self::NoEarlyLog { .. } | Self::LogsMissing { .. }),
+        }
     }
 
     /// Whether another endpoint might do better.
@@ -80,6 +111,7 @@ impl ChainError {
                 | Self::NotProven { .. }
                 | Self::BeforeGenesis { .. }
                 | Self::ForeignStore { .. }
+                | Self::History(HistoryError::UnknownRequest(_) | HistoryError::Unsupported)
                 | Self::Store(_)
         )
     }

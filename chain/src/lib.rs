@@ -19,4 +19,4 @@ pub use deployment::{Deployment, Stream};
 pub use error::{ChainError, Refusal};
 pub use follower::Follower;
 pub use rpc::Rpc;
-pub use store::{EventStore, MemoryEvents};
+pub use store::{EventStore, FileEvents, Journal, MemoryEvents};

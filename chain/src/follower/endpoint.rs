@@ -2,22 +2,27 @@
 
 use std::time::{Duration, Instant};
 
-use alloy_primitives::Bytes;
+use alloy_primitives::{Address, Bytes};
+use alloy_sol_types::SolCall;
 use quorate_rules::blocks::Block;
 use serde_json::json;
 
-use super::history::History;
 use super::record::BlockId;
 use super::span::Span;
-use crate::contracts::CountedEvents::eventCountCall;
 use crate::rpc::Header;
-use crate::{ChainError, Deployment, Refusal, Rpc, Stream};
+use crate::{ChainError, Refusal, Rpc};
 
 const IDENTITY_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 /// Behind a load balancer, a request for a fresh block may reach a backend that does not have it yet.
 const TRIES_FOR_A_FRESH_BLOCK: u32 = 3;
 
-pub(super) struct Endpoint {
+/// What an endpoint must serve.
+pub(crate) struct Identity {
+    pub chain_id: u64,
+    pub contracts: Vec<(&'static str, Address)>,
+}
+
+pub(crate) struct Endpoint {
     pub rpc: Rpc,
     pub span: Span,
     identified_at: Option<Instant>,
@@ -29,18 +34,17 @@ impl Endpoint {
     }
 
     /// Checks the chain id and that the contracts exist, unless that was done a short while ago.
-    pub async fn identify(&mut self, deployment: Deployment) -> Result<(), ChainError> {
+    pub async fn identify(&mut self, identity: &Identity) -> Result<(), ChainError> {
         if self.identified_at.is_some_and(|at| at.elapsed() < IDENTITY_CHECK_INTERVAL) {
             return Ok(());
         }
         let served = self.rpc.chain_id().await?;
-        if served != deployment.chain_id {
-            return Err(ChainError::WrongChain { endpoint: self.rpc.origin(), expected: deployment.chain_id, served });
+        if served != identity.chain_id {
+            return Err(ChainError::WrongChain { endpoint: self.rpc.origin(), expected: identity.chain_id, served });
         }
-        for stream in [Stream::Staking, Stream::Projects] {
-            let address = deployment.address(stream);
+        for &(contract, address) in &identity.contracts {
             if self.rpc.request::<_, Bytes>("eth_getCode", (address, "latest")).await?.is_empty() {
-                return Err(ChainError::NoContract { endpoint: self.rpc.origin(), stream, address });
+                return Err(ChainError::NoContract { endpoint: self.rpc.origin(), contract, address });
             }
         }
         self.identified_at = Some(Instant::now());
@@ -60,7 +64,7 @@ impl From<Block> for BlockId {
 
 impl Rpc {
     /// The canonical header at a height that the chain is known to have reached.
-    pub(super) async fn known_header(&self, number: u64) -> Result<Header, ChainError> {
+    pub(crate) async fn known_header(&self, number: u64) -> Result<Header, ChainError> {
         for _ in 0..TRIES_FOR_A_FRESH_BLOCK {
             if let Some(header) = self.header(number).await? {
                 return Ok(header);
@@ -69,12 +73,12 @@ impl Rpc {
         Err(ChainError::MissingBlock { endpoint: self.origin(), number })
     }
 
-    pub(super) async fn is_canonical(&self, block: BlockId) -> Result<bool, ChainError> {
+    pub(crate) async fn is_canonical(&self, block: BlockId) -> Result<bool, ChainError> {
         Ok(self.known_header(block.number).await?.block.hash == block.hash)
     }
 
     /// Shows that what was read by number since `head` was seen belongs to its chain.
-    pub(super) async fn confirm_head(&self, head: Block) -> Result<(), ChainError> {
+    pub(crate) async fn confirm_head(&self, head: Block) -> Result<(), ChainError> {
         if self.is_canonical(head.into()).await? {
             return Ok(());
         }
@@ -82,10 +86,10 @@ impl Rpc {
     }
 
     /// Asks by hash, so that the answer cannot be that of another fork.
-    pub(super) async fn event_count(&self, history: &History, block: Block) -> Result<u64, ChainError> {
+    pub(crate) async fn view<C: SolCall>(&self, to: Address, call: C, block: Block) -> Result<C::Return, ChainError> {
         let mut tries = 1;
         loop {
-            match self.call_at(history.address, &eventCountCall {}, json!({"blockHash": block.hash})).await {
+            match self.call_at(to, &call, json!({"blockHash": block.hash})).await {
                 Err(ChainError::Refused { kind: Refusal::Other, .. }) if tries < TRIES_FOR_A_FRESH_BLOCK => tries += 1,
                 result => return result,
             }

@@ -13,7 +13,7 @@ use super::record::{BlockId, Record};
 use crate::{ChainError, Deployment, EventStore, Stream};
 
 /// While no event arrives, the cursor is written once in this many blocks.
-const QUIET_BLOCKS_PER_WRITE: u64 = 256;
+pub(crate) const QUIET_BLOCKS_PER_WRITE: u64 = 256;
 
 #[derive(Clone)]
 pub(super) struct History {
@@ -49,7 +49,7 @@ impl History {
     pub fn open(stream: Stream, deployment: &Deployment, store: Arc<dyn EventStore>) -> Result<Self, ChainError> {
         let Deployment { chain_id, first_block, .. } = *deployment;
         let address = deployment.address(stream);
-        let cursor = match store.cursor(stream)? {
+        let cursor = match store.cursor(stream.into())? {
             Some(bytes) => Cursor::decode(bytes.as_slice()).map_err(io::Error::from)?,
             None => Cursor { chain_id, contract: address.to_vec(), len: 0, next_block: first_block },
         };
@@ -75,7 +75,7 @@ impl History {
 
     /// Exactly `count` events, from `from_seq` on.
     pub fn read(&self, from_seq: u64, count: usize) -> io::Result<Vec<Record>> {
-        let events = self.store.events(self.stream, from_seq, count)?;
+        let events = self.store.events(self.stream.into(), from_seq, count)?;
         if events.len() != count {
             let reason = format!("{} events from {from_seq} on are counted but not stored", self.stream);
             return Err(io::Error::new(io::ErrorKind::InvalidData, reason));
@@ -127,7 +127,7 @@ impl History {
 
     fn write(&mut self, from_seq: u64, events: &[Vec<u8>], next_block: u64) -> io::Result<()> {
         let cursor = Cursor { len: from_seq + events.len() as u64, next_block, ..self.cursor.clone() };
-        self.store.write(self.stream, from_seq, events, &cursor.encode_to_vec())?;
+        self.store.write(self.stream.into(), from_seq, events, &cursor.encode_to_vec())?;
         (self.cursor, self.next_block) = (cursor, next_block);
         Ok(())
     }

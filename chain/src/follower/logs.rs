@@ -9,46 +9,67 @@ use serde_json::value::RawValue;
 
 use super::blocking;
 use super::record::{BlockId, Record};
-use crate::{ChainError, Rpc, Stream, decode};
+use crate::{ChainError, Rpc};
 
 /// Backends of one provider may be on different forks this far below the head. Finality comes sooner.
-pub(super) const RECENT_BLOCKS: u64 = 128;
-const HASH_CHECKS_IN_FLIGHT: usize = 8;
+pub(crate) const RECENT_BLOCKS: u64 = 128;
+/// For requests that are made once for each block or account.
+pub(crate) const LOOKUPS_IN_FLIGHT: usize = 8;
+
+/// The events with one of these first topics, from one of these contracts.
+#[derive(Debug, Clone)]
+pub(crate) struct Filter {
+    pub addresses: Vec<Address>,
+    pub signatures: Vec<B256>,
+}
 
 /// The blocks `from..=to`, which are not above `head`.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Query {
-    pub stream: Stream,
-    pub address: Address,
+pub(crate) struct Query {
     pub from: u64,
     pub to: u64,
     pub head: Block,
 }
 
-/// Events on the chain of the query's head, ascending by `seq`, each once. Some may be missing.
-pub(super) struct Logs {
-    pub events: Vec<Event>,
+/// Events on the chain of the query's head, in order, each once. Some may be missing.
+pub(crate) struct Logs<E> {
+    pub events: Vec<E>,
     /// How many were foreign, repeated or removed.
     pub dropped: u64,
 }
 
-pub(super) struct Event {
-    pub seq: u64,
-    pub block: BlockId,
-    /// An encoded [`Record`].
-    pub bytes: Vec<u8>,
+pub(crate) trait InBlock: Send + 'static {
+    fn block(&self) -> BlockId;
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct LogReply {
-    address: Address,
+pub(crate) struct LogReply {
+    pub address: Address,
     topics: Vec<B256>,
     data: Bytes,
     block_number: U64,
     block_hash: B256,
+    pub block_timestamp: Option<U64>,
+    pub transaction_hash: Option<B256>,
+    pub log_index: Option<U64>,
     #[serde(default)]
     removed: bool,
+}
+
+impl LogReply {
+    pub fn into_record(self) -> Record {
+        let block = BlockId { number: self.block_number.to(), hash: self.block_hash };
+        Record { block, log: LogData::new_unchecked(self.topics, self.data) }
+    }
+}
+
+impl Filter {
+    pub fn admits(&self, log: &LogReply) -> bool {
+        !log.removed
+            && self.addresses.contains(&log.address)
+            && log.topics.first().is_some_and(|topic| self.signatures.contains(topic))
+    }
 }
 
 impl Query {
@@ -56,71 +77,52 @@ impl Query {
         (self.to - self.from).saturating_add(1)
     }
 
-    pub async fn fetch(self, rpc: &Rpc) -> Result<Logs, ChainError> {
-        let filter = json!({
-            "address": self.address,
-            "topics": [decode::signatures(self.stream)],
+    /// `arrange` gets the logs that were asked for. It sorts them and drops repeats, or says how they clash.
+    pub async fn fetch<E: InBlock>(
+        self,
+        rpc: &Rpc,
+        filter: Filter,
+        arrange: impl FnOnce(Vec<LogReply>) -> Result<Vec<E>, String> + Send + 'static,
+    ) -> Result<Logs<E>, ChainError> {
+        let request = json!({
+            "address": filter.addresses,
+            "topics": [filter.signatures],
             "fromBlock": U64::from(self.from),
             "toBlock": U64::from(self.to),
         });
-        let reply: Box<RawValue> = rpc.request("eth_getLogs", [filter]).await?;
-        let logs = blocking(move || self.parse(&reply)).await.map_err(|reason| rpc.malformed(reason))?;
-        self.check_hashes(rpc, &logs.events).await?;
-        Ok(logs)
-    }
-
-    fn parse(&self, reply: &RawValue) -> Result<Logs, String> {
-        let logs: Vec<LogReply> = serde_json::from_str(reply.get()).map_err(|error| format!("eth_getLogs: {error}"))?;
-        let received = logs.len();
-        let signatures = decode::signatures(self.stream);
-        let asked_for = |log: &LogReply| {
-            !log.removed
-                && log.address == self.address
-                && (self.from..=self.to).contains(&log.block_number.to())
-                && log.topics.first().is_some_and(|topic| signatures.contains(topic))
+        let reply: Box<RawValue> = rpc.request("eth_getLogs", [request]).await?;
+        let parse = move || -> Result<Logs<E>, String> {
+            let mut logs: Vec<LogReply> =
+                serde_json::from_str(reply.get()).map_err(|error| format!("eth_getLogs: {error}"))?;
+            let received = logs.len();
+            logs.retain(|log| filter.admits(log) && (self.from..=self.to).contains(&log.block_number.to()));
+            let events = arrange(logs)?;
+            Ok(Logs { dropped: (received - events.len()) as u64, events })
         };
-        let mut events =
-            logs.into_iter().filter(asked_for).map(|log| self.event(log)).collect::<Result<Vec<_>, _>>()?;
-        events.sort_by_key(|event| event.seq);
-        events.dedup_by(|a, b| a.bytes == b.bytes);
-        for [before, event] in events.array_windows() {
-            if event.seq == before.seq {
-                return Err(format!("two different {} events are numbered {}", self.stream, event.seq));
-            }
-            if event.block != before.block && event.block.number <= before.block.number {
-                return Err(format!(
-                    "{} event {} is not in or after the block of the one before",
-                    self.stream, event.seq
-                ));
-            }
-        }
-        Ok(Logs { dropped: (received - events.len()) as u64, events })
-    }
-
-    fn event(&self, reply: LogReply) -> Result<Event, String> {
-        let block = BlockId { number: reply.block_number.to(), hash: reply.block_hash };
-        let log = LogData::new_unchecked(reply.topics, reply.data);
-        let seq = decode::seq(self.stream, &log)
-            .map_err(|error| format!("a {} log in block {}: {error}", self.stream, block.number))?;
-        Ok(Event { seq, block, bytes: Record { block, log }.encode() })
+        let logs = blocking(parse).await.map_err(|reason| rpc.malformed(reason))?;
+        self.check_hashes(rpc, logs.events.iter().map(E::block).collect()).await?;
+        Ok(logs)
     }
 
     /// Checks each recent block and the last one, then that the head still stands: only then are they all its
     /// ancestors, and no reorg during a sync can leave events of two forks in the store.
-    async fn check_hashes(&self, rpc: &Rpc, events: &[Event]) -> Result<(), ChainError> {
-        let Some(last) = events.last() else { return Ok(()) };
-        let oldest = self.head.number.saturating_sub(RECENT_BLOCKS).min(last.block.number);
-        let mut blocks: Vec<BlockId> = events.iter().map(|event| event.block).filter(|b| b.number >= oldest).collect();
+    async fn check_hashes(&self, rpc: &Rpc, mut blocks: Vec<BlockId>) -> Result<(), ChainError> {
+        let Some(last) = blocks.last() else { return Ok(()) };
+        let oldest = self.head.number.saturating_sub(RECENT_BLOCKS).min(last.number);
+        blocks.retain(|block| block.number >= oldest);
         blocks.dedup();
         let stale = stream::iter(blocks)
             .map(|block| async move { rpc.is_canonical(block).await.map(|canonical| (!canonical).then_some(block)) })
-            .buffered(HASH_CHECKS_IN_FLIGHT)
+            .buffered(LOOKUPS_IN_FLIGHT)
             .try_fold(None, |first, stale| async move { Ok(first.or(stale)) })
             .await?;
         rpc.confirm_head(self.head).await?;
-        match stale {
-            Some(block) => Err(rpc.malformed(format_args!("logs of block {} are from another fork", block.number))),
-            None => Ok(()),
-        }
+        stale.map_or(Ok(()), |block| Err(rpc.another_fork(block.number)))
+    }
+}
+
+impl Rpc {
+    pub(crate) fn another_fork(&self, number: u64) -> ChainError {
+        self.malformed(format_args!("logs of block {number} are from another fork"))
     }
 }

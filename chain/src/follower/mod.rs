@@ -1,27 +1,33 @@
 //! Follows Staking and ProjectRegistry. Nothing leaves the follower that is not proven complete at a block.
+//!
+//! The modules that the crate can see know nothing of these two contracts, and follow Interfold as well.
 
 mod boundaries;
-mod endpoint;
-mod history;
-mod logs;
+pub(crate) mod endpoint;
+pub(crate) mod failover;
+pub(crate) mod history;
+pub(crate) mod logs;
+mod numbered;
 mod proof;
-mod record;
+pub(crate) mod ranges;
+pub(crate) mod record;
 mod replay;
 mod span;
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
 use quorate_rules::blocks::{Block, Boundary};
 use quorate_rules::necter::registry::Projects;
 use quorate_rules::necter::staking::Ledger;
 use url::Url;
 
 use self::boundaries::Boundaries;
-use self::endpoint::Endpoint;
+use self::endpoint::Identity;
+use self::failover::{Endpoints, Failover};
 use self::history::{History, Prefix};
 use self::proof::Proof;
 use self::replay::Replay;
+use crate::contracts::CountedEvents::eventCountCall;
 use crate::{ChainError, Deployment, EventStore, Rpc, Stream};
 
 /// After this many syncs in a row that found only lower heads, the chain is taken to have become shorter.
@@ -29,16 +35,11 @@ const MAX_LAGGING_SYNCS: u32 = 32;
 
 /// Its futures may be dropped at any point: what was stored by then is kept.
 pub struct Follower {
-    deployment: Deployment,
-    endpoints: Vec<Endpoint>,
-    /// The endpoint that answered last. It is used until it fails.
-    active: usize,
+    endpoints: Endpoints,
     staking: History,
     registry: History,
     proven: Option<Proven>,
     lagging_syncs: u32,
-    dropped_logs: u64,
-    malformed_replies: u64,
     boundaries: Boundaries,
     ledger_replay: Replay<Ledger>,
     projects_replay: Replay<Projects>,
@@ -70,19 +71,15 @@ impl Follower {
         max_log_range: u64,
         store: Arc<dyn EventStore>,
     ) -> Result<Self, ChainError> {
-        if endpoints.is_empty() {
-            return Err(ChainError::NoEndpoint);
-        }
+        let contracts =
+            [Stream::Staking, Stream::Projects].map(|stream| (stream.contract(), deployment.address(stream)));
+        let identity = Identity { chain_id: deployment.chain_id, contracts: contracts.into() };
         Ok(Self {
-            deployment,
-            endpoints: endpoints.into_iter().map(|rpc| Endpoint::new(rpc, max_log_range)).collect(),
-            active: 0,
+            endpoints: Endpoints::new(endpoints, identity, max_log_range)?,
             staking: History::open(Stream::Staking, &deployment, store.clone())?,
             registry: History::open(Stream::Projects, &deployment, store)?,
             proven: None,
             lagging_syncs: 0,
-            dropped_logs: 0,
-            malformed_replies: 0,
             boundaries: Boundaries::default(),
             ledger_replay: Replay::default(),
             projects_replay: Replay::default(),
@@ -110,12 +107,12 @@ impl Follower {
 
     /// How many foreign, repeated or removed logs have been dropped.
     pub fn dropped_logs(&self) -> u64 {
-        self.dropped_logs
+        self.endpoints.dropped_logs
     }
 
     /// How many replies were undecodable or inconsistent, whether or not another endpoint made up for them.
     pub fn malformed_replies(&self) -> u64 {
-        self.malformed_replies
+        self.endpoints.malformed_replies
     }
 
     /// The highest block before `time`, and its child; `None` while the last synced head is before `time`.
@@ -123,8 +120,7 @@ impl Follower {
         let Some(Proven { head, .. }) = self.proven.filter(|proven| proven.head.timestamp >= time) else {
             return Ok(None);
         };
-        self.on_any_endpoint(|this| Box::pin(this.boundaries.locate(&this.endpoints[this.active].rpc, head, time)))
-            .await
+        self.on_any_endpoint(|this| Box::pin(this.boundaries.locate(this.endpoints.rpc(), head, time))).await
     }
 
     /// Staking as it was at the end of `block`, which must be the last synced head or an ancestor of it.
@@ -134,41 +130,14 @@ impl Follower {
         else {
             return Err(ChainError::NotProven { number: block.number });
         };
-        self.on_any_endpoint(|this| Box::pin(check_ancestor(&this.endpoints[this.active].rpc, block, head))).await?;
+        self.on_any_endpoint(|this| Box::pin(check_ancestor(this.endpoints.rpc(), block, head))).await?;
         // Events past the proof may be left from an unfinished sync of another fork.
         let events = self.staking.up_to_block(staking.len, block.number)?;
         self.ledger_replay.to(&mut self.staking, events).await
     }
 
-    /// Tries each endpoint in turn from the active one, and gives the first error if none succeeds.
-    async fn on_any_endpoint<T>(
-        &mut self,
-        work: impl for<'a> Fn(&'a mut Self) -> BoxFuture<'a, Result<T, ChainError>>,
-    ) -> Result<T, ChainError> {
-        let mut first_error = None;
-        for _ in 0..self.endpoints.len() {
-            let result = match self.endpoints[self.active].identify(self.deployment).await {
-                Ok(()) => work(self).await,
-                Err(error) => Err(error),
-            };
-            self.malformed_replies += u64::from(result.as_ref().is_err_and(ChainError::is_malformed));
-            match result {
-                Err(error) if error.is_of_endpoint() => {
-                    if self.endpoints.len() > 1 {
-                        tracing::warn!(%error, "trying the next RPC endpoint");
-                    }
-                    self.endpoints[self.active].forget_identity();
-                    self.active = (self.active + 1) % self.endpoints.len();
-                    first_error.get_or_insert(error);
-                }
-                result => return result,
-            }
-        }
-        Err(first_error.unwrap_or(ChainError::NoEndpoint))
-    }
-
     async fn sync_active(&mut self) -> Result<Block, ChainError> {
-        let rpc = self.endpoints[self.active].rpc.clone();
+        let rpc = self.endpoints.rpc().clone();
         let header = rpc.head_header().await?;
         let head = header.block;
         let standing = self.standing_proof()?;
@@ -182,7 +151,8 @@ impl Follower {
             }
         }
         // The counts come first: by the end of a long sync, the state at this head is pruned.
-        let counts = futures::try_join!(rpc.event_count(&self.staking, head), rpc.event_count(&self.registry, head))?;
+        let count = |history: &History| rpc.view(history.address, eventCountCall {}, head);
+        let counts = futures::try_join!(count(&self.staking), count(&self.registry))?;
         let proven = match standing {
             Some(last) if last.head.hash == header.parent_hash && counts == (last.staking.len, last.registry.len) => {
                 for history in [&mut self.staking, &mut self.registry] {
@@ -204,13 +174,17 @@ impl Follower {
     }
 
     async fn prove(&mut self, head: Block, counts: (u64, u64)) -> Result<Proven, ChainError> {
-        let (endpoint, dropped_logs) = (&mut self.endpoints[self.active], &mut self.dropped_logs);
-        let staking =
-            Proof { endpoint, history: &mut self.staking, dropped_logs, head, count: counts.0 }.complete().await?;
-        let registry =
-            Proof { endpoint, history: &mut self.registry, dropped_logs, head, count: counts.1 }.complete().await?;
-        endpoint.rpc.confirm_head(head).await?;
+        let endpoints = &mut self.endpoints;
+        let staking = Proof { endpoints, history: &mut self.staking, head, count: counts.0 }.complete().await?;
+        let registry = Proof { endpoints, history: &mut self.registry, head, count: counts.1 }.complete().await?;
+        endpoints.rpc().confirm_head(head).await?;
         Ok(Proven { head, staking, registry })
+    }
+}
+
+impl Failover for Follower {
+    fn endpoints(&mut self) -> &mut Endpoints {
+        &mut self.endpoints
     }
 }
 
@@ -225,7 +199,7 @@ async fn check_ancestor(rpc: &Rpc, block: Block, head: Block) -> Result<(), Chai
 }
 
 /// Keeps long computations off the threads that serve sockets.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),

@@ -4,22 +4,21 @@
 //! at the head. None can then be missing, whichever ranges were searched. So the search may start wherever it expects
 //! the next event, and looks further back only when the numbers do not add up.
 
-use futures::StreamExt;
-use futures::stream::FuturesOrdered;
 use quorate_rules::blocks::Block;
 
-use super::endpoint::Endpoint;
+use super::failover::Endpoints;
 use super::history::{History, Prefix};
-use super::logs::{Event, Query, RECENT_BLOCKS};
+use super::logs::{Query, RECENT_BLOCKS};
+use super::numbered::{self, Event};
+use super::ranges::Ranges;
 use crate::ChainError;
 
 /// How far before the cursor each search that finds nothing new starts: at it, a reorg's depth, then twice all the way.
 const LOOKBACKS: [u64; 4] = [0, RECENT_BLOCKS, u64::MAX, u64::MAX];
 
 pub(super) struct Proof<'a> {
-    pub endpoint: &'a mut Endpoint,
+    pub endpoints: &'a mut Endpoints,
     pub history: &'a mut History,
-    pub dropped_logs: &'a mut u64,
     pub head: Block,
     /// `eventCount()` at `head`.
     pub count: u64,
@@ -48,7 +47,7 @@ impl Proof<'_> {
         let mut len = reached;
         while len > canonical {
             match self.history.prefix(len)?.last_block {
-                Some(block) if !self.endpoint.rpc.is_canonical(block).await? => orphaned = len,
+                Some(block) if !self.endpoints.rpc().is_canonical(block).await? => orphaned = len,
                 _ => canonical = len,
             }
             len = canonical.midpoint(orphaned);
@@ -70,10 +69,10 @@ impl Proof<'_> {
                     continue 'progress;
                 }
                 // After a reorg the count is that of a dead fork, and no search could match it.
-                self.endpoint.rpc.confirm_head(self.head).await?;
+                self.endpoints.rpc().confirm_head(self.head).await?;
             }
             return Err(ChainError::Incomplete {
-                endpoint: self.endpoint.rpc.origin(),
+                endpoint: self.endpoints.rpc().origin(),
                 stream: self.history.stream,
                 expected: self.count,
                 missing: len,
@@ -85,35 +84,13 @@ impl Proof<'_> {
 
     /// Stores events range by range, until the count is reached, or a gap, or the head.
     async fn search_from(&mut self, first: u64) -> Result<(), ChainError> {
-        let rpc = &self.endpoint.rpc.clone();
-        let (stream, address, head) = (self.history.stream, self.history.address, self.head);
-        let mut next = Some(first);
-        let mut in_flight = FuturesOrdered::new();
-        while self.history.len() < self.count {
-            while in_flight.len() < self.endpoint.span.in_flight()
-                && let Some(from) = next.filter(|from| *from <= head.number)
-            {
-                let to = from.saturating_add(self.endpoint.span.blocks() - 1).min(head.number);
-                let query = Query { stream, address, from, to, head };
-                in_flight.push_back(async move { (query, query.fetch(rpc).await) });
-                next = to.checked_add(1);
-            }
-            match in_flight.next().await {
-                Some((query, Ok(logs))) => {
-                    self.endpoint.span.succeeded(query.blocks(), logs.events.len());
-                    *self.dropped_logs += logs.dropped;
-                    if !self.store_until_gap(query, logs.events)? {
-                        break;
-                    }
-                }
-                Some((query, Err(error))) => {
-                    self.endpoint.span.failed(query.blocks(), error)?;
-                    in_flight = FuturesOrdered::new();
-                    next = Some(query.from);
-                }
-                None => break,
-            }
-        }
+        let (stream, address) = (self.history.stream, self.history.address);
+        let mut ranges =
+            Ranges::new(first, self.head, move |rpc, query| Box::pin(numbered::fetch(rpc, query, stream, address)));
+        while self.history.len() < self.count
+            && let Some((query, events)) = ranges.next(self.endpoints).await?
+            && self.store_until_gap(query, events)?
+        {}
         Ok(())
     }
 
@@ -141,6 +118,6 @@ impl Proof<'_> {
         let Self { history, count, head, .. } = self;
         let reason =
             format!("{} counts {count} events at block {}, but its logs hold more", history.stream, head.number);
-        self.endpoint.rpc.malformed(reason)
+        self.endpoints.rpc().malformed(reason)
     }
 }

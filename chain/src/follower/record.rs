@@ -6,13 +6,13 @@ use alloy_primitives::{B256, LogData};
 use prost::Message;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct BlockId {
+pub(crate) struct BlockId {
     pub number: u64,
     pub hash: B256,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Record {
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Record {
     pub block: BlockId,
     pub log: LogData,
 }

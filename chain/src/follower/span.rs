@@ -12,7 +12,7 @@ const MAX_LOGS_FOR_GROWTH: usize = 5000;
 const SHRINK_ON_TIMEOUT: u64 = 8;
 const MAX_TIMEOUTS: u32 = 3;
 
-pub(super) struct Span {
+pub(crate) struct Span {
     blocks: u64,
     ceiling: u64,
     /// Since the last failure.

@@ -82,6 +82,11 @@ impl Rpc {
         Ok(self.head_header().await?.block)
     }
 
+    pub async fn finalized(&self) -> Result<Block, ChainError> {
+        let header = self.header_by_tag(json!("finalized")).await?;
+        Ok(header.ok_or_else(|| self.malformed("it knows no finalized block"))?.block)
+    }
+
     /// The canonical block at `number`, if the endpoint has one.
     pub async fn block(&self, number: u64) -> Result<Option<Block>, ChainError> {
         Ok(self.header(number).await?.map(|header| header.block))
@@ -102,10 +107,17 @@ impl Rpc {
         call: &C,
         block: Value,
     ) -> Result<C::Return, ChainError> {
-        let call = json!({"to": to, "data": Bytes::from(call.abi_encode())});
-        let returned: Bytes = self.request("eth_call", (call, block)).await?;
-        C::abi_decode_returns_validate(&returned)
+        C::abi_decode_returns_validate(&self.call_for_bytes(to, call, block).await?)
             .map_err(|error| self.malformed(format_args!("the result of {}: {error}", C::SIGNATURE)))
+    }
+
+    pub(crate) async fn call_for_bytes(
+        &self,
+        to: Address,
+        call: &impl SolCall,
+        block: Value,
+    ) -> Result<Bytes, ChainError> {
+        self.request("eth_call", (json!({"to": to, "data": Bytes::from(call.abi_encode())}), block)).await
     }
 
     pub(crate) async fn head_header(&self) -> Result<Header, ChainError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use alloy_primitives::hex;
-use quorate_chain::{ChainError, Deployment, EventStore, Follower, MemoryEvents, Stream};
+use quorate_chain::{ChainError, Deployment, EventStore, Follower, Journal, MemoryEvents, Stream};
 use quorate_rules::blocks::{Block, Boundary};
 
 use crate::anvil::*;
@@ -56,7 +56,7 @@ async fn an_interrupted_sync_resumes_after_a_restart_although_old_state_is_prune
     let staking = hex::encode_prefixed(chain.contracts.staking);
     let calls = proxy.take_calls();
     let earliest =
-        calls.iter().filter(|call| call.params[0]["address"] == staking).filter_map(|call| call.log_range()).min();
+        calls.iter().filter(|call| call.params[0]["address"][0] == staking).filter_map(|call| call.log_range()).min();
     assert!(earliest.unwrap().0 > 256, "{earliest:?}");
 }
 
@@ -79,19 +79,19 @@ struct Disk {
 }
 
 impl EventStore for Disk {
-    fn cursor(&self, stream: Stream) -> io::Result<Option<Vec<u8>>> {
-        self.events.cursor(stream)
+    fn cursor(&self, journal: Journal) -> io::Result<Option<Vec<u8>>> {
+        self.events.cursor(journal)
     }
 
-    fn events(&self, stream: Stream, from_seq: u64, limit: usize) -> io::Result<Vec<Vec<u8>>> {
-        self.events.events(stream, from_seq, limit)
+    fn events(&self, journal: Journal, from_seq: u64, limit: usize) -> io::Result<Vec<Vec<u8>>> {
+        self.events.events(journal, from_seq, limit)
     }
 
-    fn write(&self, stream: Stream, from_seq: u64, events: &[Vec<u8>], cursor: &[u8]) -> io::Result<()> {
+    fn write(&self, journal: Journal, from_seq: u64, events: &[Vec<u8>], cursor: &[u8]) -> io::Result<()> {
         if self.full.load(Ordering::Relaxed) {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        self.events.write(stream, from_seq, events, cursor)
+        self.events.write(journal, from_seq, events, cursor)
     }
 }
 

@@ -79,7 +79,11 @@ async fn a_lower_head_is_lag_until_it_lasts() {
     }
     assert_eq!(follower.sync().await.unwrap(), lower);
     assert_eq!(nodes_at(&mut follower, lower).await, [1]);
-    assert_eq!(store.events(Stream::Staking, 0, 9).unwrap().len(), 2, "nothing is dropped for a lagging endpoint");
+    assert_eq!(
+        store.events(Stream::Staking.into(), 0, 9).unwrap().len(),
+        2,
+        "nothing is dropped for a lagging endpoint"
+    );
 
     chain.bond([3]).await;
     assert_eq!(synced_nodes(&mut follower).await, [1, 3]);
@@ -159,7 +163,7 @@ async fn events_of_a_passing_fork_stay_out_of_the_ledger_when_the_proven_head_re
     chain.settle(&[chain.relay(chain.bond_intent(1, MINIMUM)).await, chain.register("passing").await]).await;
     let registry = json!(chain.contracts.project_registry);
     proxy.inject(move |call, result| {
-        Reply::Result(if call.params[0]["address"] == registry { json!([]) } else { result })
+        Reply::Result(if call.params[0]["address"][0] == registry { json!([]) } else { result })
     });
     assert!(matches!(follower.sync().await, Err(ChainError::Incomplete { stream: Stream::Projects, .. })));
 
