@@ -1,6 +1,7 @@
 //! Times Quorate's libraries, each beside a baseline on the same inputs. `docs/performance.md` explains the rows.
 
 mod draw;
+mod interfold;
 mod miners;
 mod primitives;
 mod quorum;
@@ -13,7 +14,7 @@ mod timing;
 use std::{fs::File, path::PathBuf};
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use rand::{SeedableRng, rngs::StdRng};
 
 use crate::{miners::Miners, row::Row};
@@ -27,33 +28,60 @@ struct Options {
     /// Repeat the inputs of an earlier run.
     #[arg(long)]
     seed: Option<u64>,
+    /// Run only these rows.
+    #[arg(value_name = "ROWS")]
+    groups: Vec<Group>,
+}
+
+/// Rows that are measured together.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Group {
+    Primitives,
+    Quorum,
+    Replay,
+    /// The snapshot, and what is drawn from it.
+    Epoch,
+    BestTicket,
 }
 
 fn main() -> Result<()> {
-    let Options { json, seed } = Options::parse();
+    let Options { json, seed, groups } = Options::parse();
     // Opened first, so that a bad path does not cost a whole run.
     let create = |path: PathBuf| File::create(&path).with_context(|| format!("cannot write {}", path.display()));
     let json = json.map(create).transpose()?;
     let seed = seed.unwrap_or_else(rand::random);
-    let rng = &mut StdRng::seed_from_u64(seed);
     println!("seed {seed}, {} cores\n", rayon::current_num_threads());
+    let wanted = |group: &Group| groups.is_empty() || groups.contains(group);
+    // Each group has its own inputs, so a seed repeats them whichever groups run.
+    let rng = |group: Group| StdRng::seed_from_u64(seed.wrapping_add(group as u64));
 
-    primitives::print(rng);
+    if wanted(&Group::Primitives) {
+        primitives::print(&mut rng(Group::Primitives));
+    }
     Row::print_heading();
     let mut rows = Vec::new();
-    let mut show = |measured: Vec<Row>| rows.extend(measured.into_iter().inspect(Row::print));
-    for members in [4, 16, 100] {
-        show(quorum::measure(rng, members));
+    for group in Group::value_variants().iter().copied().filter(wanted) {
+        let rng = &mut rng(group);
+        let measured = match group {
+            Group::Primitives => vec![],
+            Group::Quorum => [4, 16, 100].into_iter().flat_map(|members| quorum::measure(rng, members)).collect(),
+            Group::Replay => vec![replay::measure(rng)],
+            Group::Epoch => epoch_rows(rng),
+            Group::BestTicket => interfold::measure(rng),
+        };
+        rows.extend(measured.into_iter().inspect(Row::print));
     }
-    show(vec![replay::measure(rng)]);
-    let miners = Miners::new(rng);
-    let (snapshot_rows, epoch) = snapshot::measure(rng, &miners);
-    show(snapshot_rows);
-    show(vec![draw::measure(rng, &epoch.roster.snapshot)]);
-    show(vec![rounds::measure(rng, &miners, &epoch)]);
 
     if let Some(file) = json {
         serde_json::to_writer_pretty(file, &rows).context("cannot write the JSON file")?;
     }
     Ok(())
+}
+
+fn epoch_rows(rng: &mut StdRng) -> Vec<Row> {
+    let miners = Miners::new(rng);
+    let (mut rows, epoch) = snapshot::measure(rng, &miners);
+    rows.push(draw::measure(rng, &epoch.roster.snapshot));
+    rows.push(rounds::measure(rng, &miners, &epoch));
+    rows
 }
