@@ -2,10 +2,12 @@
 //! short of this is an operator's loss, never a difference.
 
 use alloy_primitives::Address;
+use serde::Serialize;
 
 use super::{Candidate, Candidates, Search, Sortition, Ticket};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Conduct {
     SentBest,
     SentWorse,

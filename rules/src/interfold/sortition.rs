@@ -16,7 +16,7 @@ pub struct Submission {
     pub transaction: B256,
     pub operator: Address,
     pub ticket: U256,
-    /// Recomputed, unless there was no seed to do it with.
+    /// Recomputed, unless the ticket fails a check.
     pub score: B256,
     /// What it did to the candidates, or why the registry should have refused it.
     pub effect: Result<Insertion, Revert>,

@@ -1,7 +1,10 @@
 //! The `quorate` command.
 
 mod alarm;
+mod evidence;
 mod init;
+mod interfold;
+mod remote;
 mod status;
 mod verify;
 
@@ -13,7 +16,7 @@ pub(crate) use init::member_card;
 
 use crate::{config::Sources, node, process};
 
-/// A validator node that certifies Necter snapshots and rounds with BLS
+/// A validator node that certifies Necter's snapshots and rounds, and Interfold's committees, with BLS
 #[derive(Parser)]
 #[command(name = "quorate", version)]
 struct Cli {
@@ -34,6 +37,12 @@ enum Command {
     /// List or clear the alarms that keep the node not ready
     #[command(subcommand)]
     Alarm(alarm::Command),
+    /// List, save and check evidence against miners, validators and the Hub
+    #[command(subcommand)]
+    Evidence(evidence::Command),
+    /// Trace, list and predict Interfold's committees; needs only an RPC endpoint
+    #[command(subcommand)]
+    Interfold(interfold::Command),
     #[command(hide = true)]
     Worker,
 }
@@ -42,6 +51,8 @@ pub fn main() -> ExitCode {
     let (result, on_error) = match Cli::parse().command {
         Command::Worker => return quorate_runtime::worker::serve(),
         Command::Verify(verify) => (verify.run(), ExitCode::from(2)),
+        Command::Evidence(command) => (command.run(), ExitCode::from(2)),
+        Command::Interfold(command) => (command.run(), ExitCode::from(2)),
         Command::Init(init) => (init.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Run(sources) => (run(sources).map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Status(status) => (status.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
