@@ -97,12 +97,13 @@ contract TestnetInterfold is Ownable {
         _fail(e3Id, CANCELLED);
     }
 
+    /// A cancelled request stays failed, whatever its registry goes on to do.
     function onCommitteeFinalized(uint256 e3Id) external onlyRegistry {
-        _advance(e3Id, Stage.Requested);
+        if (getE3Stage[e3Id] != Stage.Failed) _advance(e3Id, Stage.Requested);
     }
 
     function onCommitteeFailed(uint256 e3Id, uint8 reason) external onlyRegistry {
-        _fail(e3Id, reason);
+        if (getE3Stage[e3Id] != Stage.Failed) _fail(e3Id, reason);
     }
 
     function publishPublicKey(uint256 e3Id) external {

@@ -6,10 +6,13 @@ use alloy_primitives::{Address, B256, U64, U256, hex};
 use alloy_sol_types::SolConstructor;
 use serde_json::{Value, json};
 
-use super::calls::Registry;
+use super::calls::{Bonding, Registry};
 use super::decode::Deployment;
 use super::stand_ins::{self, TestnetBonding, TestnetInterfold, TestnetRandomness, TestnetRegistry};
 use crate::dev::{DevChain, DevError};
+
+/// Apart from the operator's account, so that two processes never draw on one nonce.
+const RESPONDER: Address = Address::repeat_byte(0x7e);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Settings {
@@ -76,7 +79,7 @@ impl DevInterfold {
     pub async fn register(&self, operators: &[NewOperator]) -> Result<(), DevError> {
         const FIT_IN_A_BLOCK: usize = 24;
         let bonding = self.deployment.bonding;
-        let price = self.chain.rpc().call(bonding, &super::calls::Bonding::ticketPriceCall {}).await?;
+        let price = self.chain.rpc().call(bonding, &Bonding::ticketPriceCall {}).await?;
         for together in operators.chunks(FIT_IN_A_BLOCK) {
             let mut transactions = Vec::new();
             for &NewOperator { address, owner, tickets } in together {
@@ -102,7 +105,7 @@ impl DevInterfold {
     pub async fn respond(&self, e3_id: U256, word: U256) -> Result<B256, DevError> {
         let provider =
             self.chain.rpc().call(self.deployment.registry, &TestnetRegistry::randomnessProviderCall {}).await?;
-        self.chain.send(provider, &TestnetRandomness::fulfillCall { e3Id: e3_id, randomWord: word }).await
+        self.chain.send_as(RESPONDER, provider, &TestnetRandomness::fulfillCall { e3Id: e3_id, randomWord: word }).await
     }
 
     /// Mines two blocks at the head's timestamp.
@@ -120,6 +123,11 @@ impl DevInterfold {
 
     pub async fn finalize(&self, e3_id: U256) -> Result<B256, DevError> {
         self.chain.send(self.deployment.registry, &Registry::finalizeCommitteeCall { e3Id: e3_id }).await
+    }
+
+    pub async fn publish_ciphertext(&self, e3_id: U256) -> Result<B256, DevError> {
+        let call = TestnetInterfold::publishCiphertextCall { e3Id: e3_id };
+        self.chain.send_as(RESPONDER, self.deployment.interfold, &call).await
     }
 
     /// While on, the registry gives a winner's seat to a losing ticket, if a request has one.

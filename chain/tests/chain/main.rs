@@ -7,6 +7,7 @@ mod dev_chain;
 mod endpoints;
 mod following;
 mod intents;
+mod interfold;
 mod log_faults;
 mod project_registry;
 mod reorgs;

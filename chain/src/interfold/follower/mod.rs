@@ -58,6 +58,11 @@ impl Synced {
     pub fn now(&self) -> Moment {
         Moment::end_of(self.head)
     }
+
+    /// No reorg will change the history up to this moment.
+    pub fn finality(&self) -> Moment {
+        Moment::end_of(self.finalized)
+    }
 }
 
 /// A search for logs from block `first` to block `last`.
