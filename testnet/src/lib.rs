@@ -1,5 +1,6 @@
 //! A local Quorate network. anvil, the Hub, the miners and each validator are processes that share only sockets.
 
+pub mod ciphernodes;
 pub mod cli;
 pub mod client;
 mod clock;
