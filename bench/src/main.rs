@@ -1,5 +1,6 @@
 //! Times Quorate's libraries, each beside a baseline on the same inputs. `docs/performance.md` explains the rows.
 
+mod close;
 mod draw;
 mod interfold;
 mod miners;
@@ -31,6 +32,9 @@ struct Options {
     /// Run only these rows.
     #[arg(value_name = "ROWS")]
     groups: Vec<Group>,
+    /// How the close rows start their own process.
+    #[arg(long, hide = true, num_args = 2)]
+    close: Vec<String>,
 }
 
 /// Rows that are measured together.
@@ -45,7 +49,10 @@ enum Group {
 }
 
 fn main() -> Result<()> {
-    let Options { json, seed, groups } = Options::parse();
+    let Options { json, seed, groups, close } = Options::parse();
+    if let [dir, submissions] = &close[..] {
+        return close::child(dir.as_ref(), submissions.parse()?);
+    }
     // Opened first, so that a bad path does not cost a whole run.
     let create = |path: PathBuf| File::create(&path).with_context(|| format!("cannot write {}", path.display()));
     let json = json.map(create).transpose()?;
@@ -66,7 +73,7 @@ fn main() -> Result<()> {
             Group::Primitives => vec![],
             Group::Quorum => [4, 16, 100].into_iter().flat_map(|members| quorum::measure(rng, members)).collect(),
             Group::Replay => vec![replay::measure(rng)],
-            Group::Epoch => epoch_rows(rng),
+            Group::Epoch => epoch_rows(rng)?,
             Group::BestTicket => interfold::measure(rng),
         };
         rows.extend(measured.into_iter().inspect(Row::print));
@@ -78,10 +85,11 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn epoch_rows(rng: &mut StdRng) -> Vec<Row> {
+fn epoch_rows(rng: &mut StdRng) -> Result<Vec<Row>> {
     let miners = Miners::new(rng);
     let (mut rows, epoch) = snapshot::measure(rng, &miners);
     rows.push(draw::measure(rng, &epoch.roster.snapshot));
     rows.push(rounds::measure(rng, &miners, &epoch));
-    rows
+    rows.extend(close::measure(rng, &miners, &epoch)?);
+    Ok(rows)
 }
