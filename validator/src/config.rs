@@ -16,6 +16,7 @@ use url::Url;
 use crate::files::read_text;
 
 pub const DEFAULT_FILE: &str = "quorate.toml";
+const WEI_PER_GWEI: u128 = 1_000_000_000;
 
 /// Each field is a flag, a variable and a key of the file.
 #[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
@@ -27,7 +28,13 @@ pub struct Options {
     /// The validator's EIP-2335 keystore
     #[arg(long, env = "QUORATE_KEYSTORE", value_name = "FILE")]
     pub keystore: Option<PathBuf>,
-    /// A file that holds the keystore's password
+    /// The Web3 keystore of the wallet that pays to settle rewards on chain [default: none, so none are settled]
+    #[arg(long, env = "QUORATE_WALLET_KEYSTORE", value_name = "FILE")]
+    pub wallet_keystore: Option<PathBuf>,
+    /// The most that the wallet pays for a unit of gas [default: 50]
+    #[arg(long, env = "QUORATE_MAX_FEE_GWEI", value_name = "GWEI")]
+    pub max_fee_gwei: Option<u64>,
+    /// A file that holds the password of both keystores
     #[arg(long, env = "QUORATE_PASSWORD_FILE", value_name = "FILE")]
     pub password_file: Option<PathBuf>,
     /// The folder of the signing log, the database and the alarms
@@ -50,7 +57,7 @@ pub struct Options {
     #[arg(long, env = "QUORATE_PEER", value_name = "MULTIADDR", value_delimiter = ',')]
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub peer: Vec<String>,
-    /// Blocks on top of a beacon block before its snapshot is signed [default: 32]
+    /// Blocks on top of a beacon block before its snapshot is signed, and on a settlement [default: 32]
     #[arg(long, env = "QUORATE_CONFIRMATIONS", value_name = "BLOCKS")]
     pub confirmations: Option<u64>,
     /// Blocks on top of an audit block before it decides a round [default: 2]
@@ -89,6 +96,9 @@ pub struct Sources {
 pub struct Config {
     pub network: PathBuf,
     pub keystore: PathBuf,
+    pub wallet_keystore: Option<PathBuf>,
+    /// In wei per gas.
+    pub fee_ceiling: u128,
     pub password_file: PathBuf,
     pub data_dir: DataDir,
     pub rpc_urls: Vec<Url>,
@@ -147,7 +157,13 @@ impl Options {
             )
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        let paths = [&mut options.network, &mut options.keystore, &mut options.password_file, &mut options.data_dir];
+        let paths = [
+            &mut options.network,
+            &mut options.keystore,
+            &mut options.wallet_keystore,
+            &mut options.password_file,
+            &mut options.data_dir,
+        ];
         paths.into_iter().flatten().for_each(|path| *path = folder.join(&path));
         Ok(options)
     }
@@ -172,6 +188,8 @@ impl Options {
             hub_url: self.hub_url.map(|url| http_url("hub_url", &url)).transpose()?,
             network: required("network", self.network)?,
             keystore: required("keystore", self.keystore)?,
+            wallet_keystore: self.wallet_keystore,
+            fee_ceiling: u128::from(positive("max_fee_gwei", self.max_fee_gwei, 50)?) * WEI_PER_GWEI,
             password_file: required("password_file", self.password_file)?,
             rpc_urls,
             peers: self.peer,

@@ -22,6 +22,7 @@ pub struct Metrics {
     certificates: Labelled,
     executions: Labelled,
     deliveries: Labelled,
+    settlements: Labelled,
     pub signed_roots: Counter,
     pub reports: Counter,
     pub ready: Gauge,
@@ -47,6 +48,7 @@ impl Metrics {
             certificates: register(r, "certificates", "Claims in the certified batches stored, by kind"),
             executions: register(r, "executions", "Executions of tasks, by result"),
             deliveries: register(r, "deliveries", "Attempts to deliver to the Hub, by result"),
+            settlements: register(r, "settlements", "Steps in settling reward receipts on chain, by result"),
             signed_roots: register(r, "signed_roots", "Roots signed"),
             reports: register(r, "reports", "Duties missed, and faults of the Hub or of validators"),
             ready: register(r, "ready", "1 while /readyz answers 200"),
@@ -59,6 +61,9 @@ impl Metrics {
         };
         // A series that starts at zero lets an alert see its first increase.
         [Sender::Peer, Sender::Hub, Sender::Endpoint].into_iter().for_each(|sender| metrics.malformed(sender, 0));
+        for result in ["blocked", "abandoned"] {
+            let _ = metrics.settlements.get_or_create(&[("result", result.into())]);
+        }
         metrics
     }
 
@@ -76,6 +81,10 @@ impl Metrics {
 
     pub fn delivered(&self, result: &str) {
         self.deliveries.get_or_create(&[("result", result.into())]).inc();
+    }
+
+    pub fn settling(&self, result: &str) {
+        self.settlements.get_or_create(&[("result", result.into())]).inc();
     }
 
     pub fn text(&self) -> String {

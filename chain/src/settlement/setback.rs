@@ -1,6 +1,7 @@
 //! Why a receipt is not settled.
 
 use alloy_primitives::{Address, B256, U256};
+use quorate_proto::bls::PointError;
 
 use super::MAX_CALLDATA;
 use crate::ChainError;
@@ -55,8 +56,8 @@ pub enum VaultProblem {
 /// No further attempt can help.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Hopeless {
-    #[error("the receipt or its certificate is malformed: {0}")]
-    Malformed(String),
+    #[error("the certificate's signature is {0}")]
+    Signature(PointError),
     #[error(
         "with {recipients} recipients the call takes {bytes} bytes, and a transaction holds {MAX_CALLDATA}\n\
          fix: the project must lower `max_recipients_per_epoch`"

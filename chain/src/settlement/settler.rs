@@ -8,7 +8,10 @@ use std::collections::{BTreeSet, HashMap};
 use alloy_primitives::{B256, Bytes, U64};
 use alloy_sol_types::SolCall;
 use quorate_proto::Certificate;
-use quorate_rules::{blocks::Block, necter::rewards::Rewards};
+use quorate_rules::{
+    blocks::Block,
+    necter::{canon::Canonical, rewards::Rewards},
+};
 use serde_json::json;
 
 use super::{
@@ -30,17 +33,15 @@ const DEPLOYMENT_GRACE_SECS: u64 = 86_400;
 /// A certified receipt that fits in a transaction.
 #[derive(Debug, Clone)]
 pub struct Payout {
-    pub rewards: Rewards,
+    rewards: Rewards,
     digest: B256,
     network_id: B256,
     calldata: Bytes,
 }
 
 impl Payout {
-    /// `receipt` is the body of the certificate's claim.
-    pub fn new(receipt: &[u8], certificate: &Certificate) -> Result<Self, Hopeless> {
-        let rewards: Rewards = serde_json::from_slice(receipt).map_err(|e| Hopeless::Malformed(e.to_string()))?;
-        let calldata = settle_call(receipt, certificate).map_err(|e| Hopeless::Malformed(e.to_string()))?.abi_encode();
+    pub fn new(rewards: Rewards, certificate: &Certificate) -> Result<Self, Hopeless> {
+        let calldata = settle_call(&rewards.canonical(), certificate).map_err(Hopeless::Signature)?.abi_encode();
         if calldata.len() > MAX_CALLDATA && !rewards.totals.gross.0.is_zero() {
             return Err(Hopeless::TooLarge { recipients: rewards.compute_units.len(), bytes: calldata.len() });
         }

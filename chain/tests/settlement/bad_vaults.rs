@@ -2,7 +2,7 @@
 
 use alloy_primitives::{U256, bytes};
 use quorate_chain::settlement::{Hopeless, MAX_CALLDATA, Payout, Progress::*, Setback, VaultProblem, bindings::Terms};
-use quorate_rules::necter::{canon::Canonical, rewards::Rewards};
+use quorate_rules::necter::rewards::Rewards;
 
 use crate::{anvil::*, payer::*, world::*};
 
@@ -96,7 +96,7 @@ async fn the_largest_receipt_that_fits_settles_and_one_more_row_is_refused() {
         rewards
     };
     let most_rows = |amount, units| {
-        let fits = |rewards: Rewards| Payout::new(&rewards.canonical(), &world.certify(&rewards)).is_ok();
+        let fits = |rewards: Rewards| Payout::new(rewards.clone(), &world.certify(&rewards)).is_ok();
         Vec::from_iter(1..2000).partition_point(|&rows| fits(paying(rows, amount, units)))
     };
     let (typical, widest) = (most_rows(necta(1), 100), most_rows(U256::MAX >> 11, 999_999));

@@ -3,7 +3,7 @@
 use alloy_primitives::{Bytes, U64, U256};
 use quorate_chain::settlement::{Call, Fees, Payout, Progress, Sender, Setback, Settler};
 use quorate_proto::wallet::Wallet;
-use quorate_rules::necter::{canon::Canonical, rewards::Rewards};
+use quorate_rules::necter::rewards::Rewards;
 use serde_json::json;
 
 use crate::{anvil::*, world::*};
@@ -27,7 +27,7 @@ impl<'a> Payer<'a> {
     }
 
     pub async fn look(&mut self, rewards: &Rewards, is_our_turn: bool) -> Result<Progress, Setback> {
-        let payout = Payout::new(&rewards.canonical(), &self.world.certify(rewards))?;
+        let payout = Payout::new(rewards.clone(), &self.world.certify(rewards))?;
         self.settler.advance(&self.world.chain.rpc, self.world.chain.head().await, &payout, is_our_turn).await
     }
 

@@ -5,17 +5,23 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use alloy_primitives::{Address, U256};
 use anyhow::{Result, ensure};
+use quorate_chain::dev::DevChain;
 use quorate_proto::Member;
 use serde::Deserialize;
 
 use crate::{layout::Validator, processes::command};
+
+/// 100 ether, in wei.
+const GAS_MONEY: u128 = 100 * 10_u128.pow(18);
 
 #[derive(Deserialize)]
 pub struct Card {
     #[serde(flatten)]
     pub member: Member,
     pub peer_id: String,
+    pub wallet: Address,
 }
 
 pub async fn init_validator(
@@ -50,6 +56,11 @@ pub struct Initialized {
 }
 
 impl Initialized {
+    /// Lets the validator pay for settlements.
+    pub async fn fund(&self, chain: &DevChain) -> Result<()> {
+        Ok(chain.set_ether(self.card.wallet, U256::from(GAS_MONEY)).await?)
+    }
+
     pub fn move_to(&self, parent: &Path, name: String) -> Result<Validator> {
         let dir = parent.join(&name);
         std::fs::rename(&self.dir, &dir)?;

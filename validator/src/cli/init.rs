@@ -1,4 +1,4 @@
-//! `quorate init`: a new key, with the one signing log that it will ever have.
+//! `quorate init`: a new key, with the one signing log that it will ever have, and a wallet for gas.
 
 use std::path::{Path, PathBuf, absolute};
 
@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_proto::{Identity, Member, bls::SecretKey};
 use quorate_storage::{
     SigningLog,
-    keystore::{Keystore, password_bytes},
+    keystore::{Cost, Keystore, WalletKeystore, password_bytes},
 };
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
@@ -23,10 +23,10 @@ const KEY_PATH: [u32; 4] = [12381, 7071, 0, 0];
 
 #[derive(clap::Args)]
 pub struct Init {
-    /// The folder for the config file, and by default for the keystore, its password and the data
+    /// The folder for the config file, and by default for the keystores, their password and the data
     #[arg(long, default_value = ".")]
     dir: PathBuf,
-    /// Print only the validator's entry for the network file
+    /// Print only the validator's entry for the network file, with its wallet's address
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -51,10 +51,17 @@ impl Init {
         };
         let network = place(&mut options.network, "network.json")?;
         let keystore = place(&mut options.keystore, "keystore.json")?;
+        let wallet_keystore = place(&mut options.wallet_keystore, "wallet.json")?;
         let password_file = place(&mut options.password_file, "password.txt")?;
         let signing_log = DataDir(place(&mut options.data_dir, "data")?).signing_log();
         let config = dir.join(DEFAULT_FILE);
-        for path in [&config, &keystore, &signing_log].into_iter().chain((!own_password).then_some(&password_file)) {
+        ensure!(
+            absolute(&keystore)? != absolute(&wallet_keystore)?,
+            "both keystores would be {}\nfix: give --wallet-keystore a file of its own",
+            keystore.display()
+        );
+        let created = [&config, &keystore, &wallet_keystore, &signing_log];
+        for path in created.into_iter().chain((!own_password).then_some(&password_file)) {
             ensure!(
                 !path.exists(),
                 "{} exists already, and init overwrites nothing\nfix: use another --dir",
@@ -72,22 +79,29 @@ impl Init {
         std::fs::create_dir_all(&signing_log).with_context(|| format!("cannot create {}", signing_log.display()))?;
         SigningLog::create(&signing_log, member.bls_public_key)?;
         files::write_json(&keystore, &Keystore::encrypt(&secret, &password, &path))?;
+        let cost = if own_password { Cost::Standard } else { Cost::Light };
+        let (wallet, address) = WalletKeystore::generate(&password, cost);
+        files::write_json(&wallet_keystore, &wallet)?;
         files::write(&config, &format!("# `quorate run --help` describes every setting.\n{settings}"))?;
 
         if !self.json {
             print(format!(
-                "Created {}. Back up {} and {}.",
+                "Created {}. Back up {}, {} and {}.",
                 config.display(),
                 keystore.display(),
+                wallet_keystore.display(),
                 password_file.display()
             ));
             print(format!(
                 "Never copy, restore or delete {}: it keeps this key from signing twice.",
                 signing_log.display()
             ));
+            print(format!("Send ether to {address}: it pays the gas when this validator settles rewards."));
             print(format!("To run, set rpc_url and provide {}, with this among its validators:", network.display()));
         }
-        print_json(&member_card(&member))
+        let mut card = member_card(&member);
+        card["wallet"] = json!(address);
+        print_json(&card)
     }
 }
 

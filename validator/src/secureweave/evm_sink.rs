@@ -1,0 +1,185 @@
+//! The `evm` sink: certified reward receipts go to their project's vault, from the validator whose turn it is.
+
+use std::{collections::HashMap, time::Instant};
+
+use alloy_primitives::{Address, B256};
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use quorate_chain::{
+    ChainError, Rpc, http,
+    settlement::{Payout, Progress, Sender, Setback, Settler, submitter},
+};
+use quorate_proto::{Claim, Network};
+use quorate_rules::{blocks::Block, duties::ProjectEpoch, necter::rewards::Rewards};
+use quorate_storage::{OutboxEntry, keystore::WalletKeystore};
+use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
+use zeroize::Zeroizing;
+
+use crate::{
+    config::Config,
+    files::{read_json, read_text},
+    node::Node,
+    records::from_json,
+};
+
+pub struct EvmSink {
+    wallet: Address,
+    endpoints: Vec<Rpc>,
+    /// Held across requests, so the status never waits for it.
+    settler: tokio::sync::Mutex<Settler>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The one in use, until it fails.
+    endpoint: usize,
+    endpoint_problem: Option<String>,
+    /// By the receipt's digest.
+    looks: HashMap<B256, Look>,
+}
+
+/// The last look at a receipt that is still owed.
+struct Look {
+    at: Instant,
+    head: B256,
+    epoch: ProjectEpoch,
+    setback: Option<Setback>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SettlementStatus {
+    pub wallet: Address,
+    /// Receipts that are not yet settled and confirmed.
+    pub open: usize,
+    /// The worst of what holds them up.
+    pub problem: Option<String>,
+}
+
+impl EvmSink {
+    /// `None` if the config names no wallet.
+    pub fn open(config: &Config, network: &Network) -> Result<Option<Self>> {
+        let Some(path) = &config.wallet_keystore else { return Ok(None) };
+        let keystore: WalletKeystore = read_json("the wallet keystore", path)?;
+        let password = Zeroizing::new(read_text("the password file", &config.password_file)?);
+        let wallet = keystore
+            .decrypt(&password)
+            .with_context(|| format!("cannot open the wallet keystore {}", path.display()))?;
+        let sender = Sender::new(wallet, network.chain_id, config.fee_ceiling);
+        Ok(Some(Self {
+            wallet: sender.address(),
+            endpoints: config.rpc_urls.iter().map(Rpc::new).collect::<Result<_, _>>()?,
+            settler: Settler::new(sender, config.duties.confirmations).into(),
+            state: Mutex::default(),
+        }))
+    }
+
+    pub fn status(&self) -> SettlementStatus {
+        let state = self.state.lock();
+        let blocked = state.looks.values().filter_map(|look| Some((look.epoch, look.setback.as_ref()?)));
+        // Any project can have a bad vault, and that must not hide what the operator has to fix.
+        let worst = blocked.max_by_key(|(epoch, setback)| (!matches!(setback, Setback::Vault(_)), *epoch));
+        let problem = state.endpoint_problem.clone().or(worst.map(|(epoch, setback)| format!("{epoch}: {setback}")));
+        SettlementStatus { wallet: self.wallet, open: state.looks.len(), problem }
+    }
+
+    /// The head of the endpoint in use, once it is known to serve our chain.
+    async fn connect(&self, node: &Node) -> Result<(&Rpc, Block), ChainError> {
+        let index = self.state.lock().endpoint;
+        let (rpc, expected) = (&self.endpoints[index], node.network.chain_id);
+        let head = tokio::try_join!(rpc.chain_id(), rpc.head()).and_then(|(served, head)| {
+            let endpoint = http::origin(&node.config.rpc_urls[index]);
+            if served == expected { Ok(head) } else { Err(ChainError::WrongChain { endpoint, expected, served }) }
+        });
+        self.state.lock().endpoint_problem = head.as_ref().err().map(ChainError::to_string);
+        head.map(|head| (rpc, head)).inspect_err(|_| self.fail_over())
+    }
+
+    fn fail_over(&self) {
+        let mut state = self.state.lock();
+        state.endpoint = (state.endpoint + 1) % self.endpoints.len();
+    }
+
+    /// Each receipt that has not seen `head`, and then one that is blocked: those can pile up without bound.
+    fn worth_a_look<'a>(&self, owed: &'a [OutboxEntry], head: Block) -> Vec<&'a OutboxEntry> {
+        let state = self.state.lock();
+        let look = |entry: &OutboxEntry| state.looks.get(&entry.claim.digest);
+        let (blocked, mut chosen): (Vec<_>, Vec<_>) =
+            owed.iter().partition(|entry| look(entry).is_some_and(|look| look.setback.is_some()));
+        chosen.retain(|entry| look(entry).is_none_or(|look| look.head != head.hash));
+        chosen.extend(blocked.into_iter().min_by_key(|entry| look(entry).map(|look| look.at)));
+        chosen
+    }
+
+    /// Takes one step with a receipt. Says whether it needs no other.
+    async fn look(&self, node: &Node, rpc: &Rpc, head: Block, claim: &Claim) -> Result<bool> {
+        let (body, certificate) = block_in_place(|| {
+            let certificate = node.certificates.certificate(node.network_id, claim.key())?;
+            anyhow::Ok((node.certificates.body(claim)?, certificate.context("an owed certificate is missing")?))
+        })?;
+        let rewards: Rewards = from_json(&body)?;
+        let epoch = ProjectEpoch { project_id: rewards.project_id, epoch: rewards.round };
+        let leader = submitter(&node.network.validators.node_keys(), &rewards, head.timestamp);
+        let is_our_turn = leader == Some(node.identity.node_key().public_key());
+        let step = match Payout::new(rewards, &certificate) {
+            Ok(payout) => self.settler.lock().await.advance(rpc, head, &payout, is_our_turn).await,
+            Err(reason) => Err(reason.into()),
+        };
+
+        let mut state = self.state.lock();
+        let before = state.looks.remove(&claim.digest).and_then(|look| look.setback);
+        let setback = match step {
+            Ok(Progress::Done) => {
+                node.metrics.settling("done");
+                return Ok(true);
+            }
+            Err(Setback::Hopeless(reason)) => {
+                node.metrics.settling("abandoned");
+                node.report(format!("the rewards of {epoch} cannot be settled: {reason}"));
+                return Ok(true);
+            }
+            Ok(Progress::Sent) => {
+                node.metrics.settling("sent");
+                tracing::info!("sent the rewards of {epoch} to their vault");
+                None
+            }
+            // Only our turn shows whether a wallet or a vault has been put right.
+            Ok(Progress::Waiting) if !is_our_turn => before.filter(|before| !matches!(before, Setback::Endpoint(_))),
+            Ok(Progress::Waiting | Progress::Confirming) => None,
+            Err(setback) => {
+                node.metrics.settling("blocked");
+                if before.is_none() {
+                    tracing::warn!("cannot settle the rewards of {epoch}, and will keep trying: {setback}");
+                }
+                Some(setback)
+            }
+        };
+        state.looks.insert(claim.digest, Look { at: Instant::now(), head: head.hash, epoch, setback });
+        Ok(false)
+    }
+
+    fn endpoint_failed(&self, claim: &Claim) -> bool {
+        self.state
+            .lock()
+            .looks
+            .get(&claim.digest)
+            .is_some_and(|look| matches!(look.setback, Some(Setback::Endpoint(_))))
+    }
+}
+
+/// Returns the entries that need no further attempt. It never sleeps: call it once a poll while any is owed.
+pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntry>> {
+    let sink = node.evm_sink.as_ref().context("`wallet_keystore` is not set")?;
+    let (rpc, head) = sink.connect(node).await?;
+    let mut done = Vec::new();
+    for entry in sink.worth_a_look(owed, head) {
+        if sink.look(node, rpc, head, &entry.claim).await? {
+            done.push(entry.clone());
+        } else if sink.endpoint_failed(&entry.claim) {
+            sink.fail_over();
+            break;
+        }
+    }
+    Ok(done)
+}
