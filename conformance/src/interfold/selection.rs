@@ -35,7 +35,8 @@ pub fn best_ticket(input: Input) -> Result<Value> {
 pub fn shortlist(input: Input) -> Result<Value> {
     let entrants: Vec<_> = input.get::<Vec<Holder>>("operators")?.into_iter().map(Entrant::from).collect();
     let shape = Shape { capped: input.get("capped")?, polynomial_threshold: input.get("t")?, seats: input.get("n")? };
-    let Shortlist { ranked, fallback } = Shortlist::new(draw(input)?, &entrants, shape, Search::quiet(DEFAULT_BUDGET));
+    let tickets = Search::quiet(DEFAULT_BUDGET).good_tickets(draw(input)?, &entrants);
+    let Shortlist { ranked, fallback } = Shortlist::new(&entrants, &tickets, shape);
     let ranked =
         ranked.iter().map(|(operator, best)| json!({"operator": operator, "score": best.score, "ticket": best.number}));
     Ok(json!({"fallback": fallback, "ranked": ranked.collect::<Value>()}))

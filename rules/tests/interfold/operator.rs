@@ -2,7 +2,7 @@
 
 use alloy_primitives::U256;
 use quorate_rules::interfold::{
-    Reason, RequestChange, Search, Stage,
+    Change, Reason, RequestChange, Search, Stage,
     operator::{Action, Budgets, Input, Operator, Place, STEP_SECS, Shortlist},
 };
 
@@ -87,6 +87,19 @@ fn a_lost_ticket_is_resent_after_a_restart_without_ranking_again() {
     chain.submit(id, 0, 1);
     assert_eq!(node.see(&chain, id), []);
     assert_eq!((node.after(&mut chain, STEP_SECS), node.rankings), (vec![], 1));
+}
+
+#[test]
+fn a_reorg_that_changes_the_seed_ranks_again() {
+    let (mut chain, mut node) = (Chain::five(), Node::new(0));
+    let id = chain.seeded();
+    assert_eq!(node.see(&chain, id), node.submission(&chain, id));
+    chain.events.pop();
+    let response =
+        RequestChange::RandomnessFulfilled { request_id: U256::ONE, word: U256::ZERO, fulfilled_at: chain.time };
+    chain.emit(PROVIDER, Change::Request(id, response));
+    assert_eq!(node.see(&chain, id), node.submission(&chain, id));
+    assert_eq!((node.rankings, node.machine.active_jobs()), (2, 1));
 }
 
 #[test]

@@ -108,8 +108,8 @@ async fn an_interrupted_first_sync_shows_progress_and_resumes() {
     });
     let mut first = Process(world.command(&slow.await, &arguments).stderr(Stdio::piped()).spawn().unwrap());
     stalls.recv_timeout(Duration::from_secs(60)).unwrap();
-    let progress = BufReader::new(first.0.stderr.take().unwrap()).lines().next().unwrap().unwrap();
-    assert!(progress.contains("% reading logs: block "), "{progress}");
+    let said: Vec<_> = BufReader::new(first.0.stderr.take().unwrap()).lines().take(2).map(Result::unwrap).collect();
+    assert!(said[0].starts_with("first sync") && said[1].contains("% reading logs: block "), "{said:?}");
     drop(first);
 
     let asked = Arc::new(Mutex::new(Vec::new()));

@@ -47,6 +47,18 @@ async fn a_trace_tells_a_committee_from_its_request_to_its_aggregator() {
 }
 
 #[tokio::test]
+async fn operators_off_the_shortlist_are_not_blamed() {
+    let world = World::start(&(0..8).map(|owner| (owner, U256::ONE)).collect::<Vec<_>>()).await;
+    let draw = world.draw().await;
+    let mut best_first: Vec<_> = (0..8).collect();
+    best_first.sort_by_key(|&index| draw.score(operator(index), U256::ONE));
+    for &index in &best_first[..6] {
+        world.submit(draw.e3_id, index, U256::ONE).await;
+    }
+    world.run(&["trace", "0"]).reports(0, &["2 operators off the shortlist sent nothing", "Every other sent its best"]);
+}
+
+#[tokio::test]
 async fn each_outcome_is_listed_and_a_wrong_committee_exits_1() {
     let world = World::usual().await;
     world.run(&["list"]).reports(0, &["0 requests"]);

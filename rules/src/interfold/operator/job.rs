@@ -1,6 +1,6 @@
 //! An operator's part in one request.
 
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{Address, B256, U256};
 use serde::{Deserialize, Serialize};
 
 use super::{Place, failover::Failover};
@@ -27,7 +27,8 @@ pub(super) enum Job {
 pub(super) struct Bid {
     /// How many jobs this operator may hold, by its tickets at this request's snapshot.
     pub capacity: U256,
-    /// `None` until ranked. It is never worked out twice.
+    pub seed: Option<B256>,
+    /// `None` until ranked. It is worked out once for each seed.
     pub standing: Option<Standing>,
     pub reserved: bool,
     /// Until the chain has our ticket or takes no more, when to send it next.

@@ -118,11 +118,12 @@ impl Operator {
         }
         let entrant = sortition.pool.get(us).filter(|_| !sortition.closed)?;
         let mut bid = match previous {
-            Some(Job::Bidding(bid)) => bid,
-            _ => Bid { capacity: entrant.tickets, ..Bid::default() },
+            // After a reorg, the same id can have another seed.
+            Some(Job::Bidding(bid)) if bid.seed == sortition.seed() => bid,
+            _ => Bid { capacity: entrant.tickets, seed: sortition.seed(), ..Bid::default() },
         };
         bid.observe(now, us, sortition);
-        let needs_rank = bid.standing.is_none() && sortition.seed().is_some();
+        let needs_rank = bid.standing.is_none() && bid.seed.is_some();
         self.jobs.insert(e3_id, Job::Bidding(bid));
         (needs_rank && self.session.ranking.insert(e3_id)).then_some(Action::Rank { e3_id })
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 
-use crate::interfold::{Draw, Entrant, Search, Sortition, Ticket};
+use crate::interfold::{Entrant, Search, Sortition, Terms, Ticket};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Shortlist {
@@ -42,23 +42,24 @@ pub struct Shape {
     pub seats: u32,
 }
 
+impl From<&Terms> for Shape {
+    fn from(terms: &Terms) -> Self {
+        Self { capped: terms.capped, polynomial_threshold: terms.polynomial_threshold(), seats: terms.threshold.seats }
+    }
+}
+
 impl Shortlist {
     /// `None` while there is no seed.
     pub fn of(sortition: &Sortition, search: Search) -> Option<Self> {
-        let terms = &sortition.terms;
-        let (capped, polynomial_threshold, seats) = (terms.capped, terms.polynomial_threshold(), terms.threshold.seats);
-        Some(Self::new(
-            sortition.draw()?,
-            &sortition.pool.entrants,
-            Shape { capped, polynomial_threshold, seats },
-            search,
-        ))
+        let entrants = &sortition.pool.entrants;
+        Some(Self::new(entrants, &search.good_tickets(sortition.draw()?, entrants), (&sortition.terms).into()))
     }
 
-    pub fn new(draw: Draw, entrants: &[Entrant], shape: Shape, search: Search) -> Self {
+    /// `tickets` holds each entrant's best.
+    pub fn new(entrants: &[Entrant], tickets: &[Option<Ticket>], shape: Shape) -> Self {
         let length = u64::from(shape.seats) + buffer(shape.polynomial_threshold, shape.seats);
         let length = usize::try_from(length).unwrap_or(usize::MAX);
-        let tickets = entrants.iter().zip(search.good_tickets(draw, entrants));
+        let tickets = entrants.iter().zip(tickets.iter().copied());
         let mut holders: Vec<_> = tickets.filter_map(|(entrant, ticket)| Some((entrant, ticket?))).collect();
         let fallback = shape.capped && holders.iter().any(|(entrant, _)| entrant.owner.is_none());
         if shape.capped && !fallback {

@@ -37,7 +37,7 @@ fn pool(trace: &Trace) -> Vec<String> {
     let owners: BTreeSet<_> = trace.pool.iter().filter_map(|holder| holder.owner).collect();
     let tickets = trace.pool.iter().fold(U256::ZERO, |sum, holder| sum.saturating_add(holder.tickets.0));
     let mut lines = vec![format!(
-        "Pool at {}: {} of {}, with {} at a price of {}",
+        "Pool at {}: {} of {}, with {} at {} token units each",
         utc(trace.snapshot_time),
         counted(trace.pool.len(), "operator"),
         counted(owners.len(), "owner"),
@@ -78,11 +78,13 @@ fn tickets(trace: &Trace) -> Vec<String> {
 }
 
 fn committee(trace: &Trace) -> Vec<String> {
+    let Summary { outcome, seats, agrees, .. } = trace.summary;
     let Some(hash) = trace.committee_hash else {
-        let heading =
-            format!("No committee; candidates for {} of {} seats", trace.candidates.len(), trace.summary.seats);
+        let yet = if outcome == "open" { " yet" } else { "" };
+        let heading = format!("No committee{yet}; candidates for {} of {seats} seats", trace.candidates.len());
         return [heading].into_iter().chain(trace.candidates.iter().map(|operator| format!("  {operator}"))).collect();
     };
+    let heading = format!("Committee {hash}{}", if agrees { "" } else { ", as the chain logged it" });
     let rows = trace.committee.iter().map(|member| {
         let role = match member.expelled {
             true => "expelled",
@@ -91,7 +93,7 @@ fn committee(trace: &Trace) -> Vec<String> {
         };
         [member.party.to_string(), member.operator.to_string(), or_dash(member.owner), role.into()]
     });
-    let mut lines = [vec![format!("Committee {hash}")], table([">party", "operator", "owner", ""], rows)].concat();
+    let mut lines = [vec![heading], table([">party", "operator", "owner", ""], rows)].concat();
     lines.extend((trace.viable == Some(false)).then(|| "  Too few members remain for it to be viable.".into()));
     lines
 }
@@ -104,16 +106,23 @@ fn best_tickets(trace: &Trace) -> Vec<String> {
         let (operator, sent) = (holder.operator, holder.sent_ticket);
         let sent = sent.map_or_else(|| "sent no ticket".into(), |ticket| format!("sent ticket {ticket}"));
         match holder.best_ticket {
-            _ if holder.conduct == Conduct::SentBest => None,
+            _ if matches!(holder.conduct, Conduct::SentBest | Conduct::NotShortlisted) => None,
             Some(best) => Some(format!("  {operator} {sent}; its best was {}", grouped(best))),
             None => Some(format!("  {operator} {sent}; its best ticket was not checked")),
         }
     };
     let findings: Vec<_> = trace.pool.iter().filter_map(finding).collect();
+    let spared = trace.pool.iter().filter(|holder| holder.conduct == Conduct::NotShortlisted).count();
+    let spared =
+        (spared > 0).then(|| format!("{} off the shortlist sent nothing, as intended.", counted(spared, "operator")));
     if findings.is_empty() {
-        return vec!["Every operator sent its best ticket.".into()];
+        return vec![spared.map_or_else(
+            || "Every operator sent its best ticket.".into(),
+            |spared| spared + " Every other sent its best ticket.",
+        )];
     }
-    let mut lines = [vec!["Best tickets, which no rule makes an operator send".into()], findings].concat();
+    let mut lines = [vec!["Best tickets; sending another, or none, breaks no rule".into()], findings].concat();
+    lines.extend(spared.map(|spared| format!("  {spared}")));
     let Some(predicted) = &trace.predicted else {
         let budget = grouped(trace.hash_budget);
         lines.push(format!(

@@ -40,6 +40,8 @@ struct Report {
     ticket_price: Count,
     error_bound: f64,
     pool_is_superset: bool,
+    /// If not, the registry may not follow the rule that these odds assume.
+    last_request_capped: Option<bool>,
     buy: Count,
     buyer: Option<Address>,
     /// The most tickets first.
@@ -64,7 +66,8 @@ impl Args {
 
     fn report(&self, replay: &Replay, now: Moment) -> Result<Report> {
         let pool = replay.next_pool(now)?;
-        let (size, seats) = self.size_and_seats(replay, now)?;
+        let last = replay.requests().last().and_then(|&id| replay.sortition(id, now).ok()).map(|last| last.terms);
+        let (size, seats) = size_and_seats(self.size.or(last.map(|terms| terms.size)), replay, now)?;
         let mut holdings = holdings(&pool.entrants);
         if let Some(owner) = self.owner.filter(|&owner| holdings.iter().all(|holding| holding.owner != owner)) {
             holdings.push(Holding { owner, operators: 0, tickets: U256::ZERO });
@@ -91,23 +94,23 @@ impl Args {
             ticket_price: Count(replay.ticket_price(now)?),
             error_bound: ERROR_BOUND,
             pool_is_superset: pool.is_superset,
+            last_request_capped: last.map(|terms| terms.capped),
             buy: Count(self.buy),
             buyer: self.owner,
             owners: owners.collect(),
         })
     }
+}
 
-    fn size_and_seats(&self, replay: &Replay, now: Moment) -> Result<(u8, u32)> {
-        let thresholds = replay.thresholds(now);
-        let last_used = || Some(replay.sortition(*replay.requests().last()?, now).ok()?.terms.size);
-        let size = self.size.or_else(last_used).or(thresholds.keys().next().copied()).unwrap_or(0);
-        let threshold = thresholds.get(&size).with_context(|| {
-            let known = thresholds.iter().map(|(size, threshold)| format!("{size} ({} seats)", threshold.seats));
-            let known = known.reduce(|list, next| format!("{list}, {next}")).unwrap_or_else(|| "none".into());
-            format!("no log sets the thresholds of committee size {size}\nfix: give --size one of those set: {known}")
-        })?;
-        Ok((size, threshold.seats))
-    }
+fn size_and_seats(wanted: Option<u8>, replay: &Replay, now: Moment) -> Result<(u8, u32)> {
+    let thresholds = replay.thresholds(now);
+    let size = wanted.or(thresholds.keys().next().copied()).unwrap_or(0);
+    let threshold = thresholds.get(&size).with_context(|| {
+        let known = thresholds.iter().map(|(size, threshold)| format!("{size} ({} seats)", threshold.seats));
+        let known = known.reduce(|list, next| format!("{list}, {next}")).unwrap_or_else(|| "none".into());
+        format!("no log sets the thresholds of committee size {size}\nfix: give --size one of those set: {known}")
+    })?;
+    Ok((size, threshold.seats))
 }
 
 impl Report {
@@ -129,9 +132,10 @@ impl Report {
             lines.push(format!("With tickets held by {}, no committee can form.", counted(holders, "owner")));
         }
         lines.extend(self.pool_is_superset.then(|| SUPERSET.into()));
-        lines.push(format!(
-            "One seat at most for each owner, and everyone sends its best ticket. A ticket costs {ticket_price}."
-        ));
+        lines.push("This assumes one seat at most for each owner, and that everyone sends its best ticket.".into());
+        let uncapped = "The last request had no such cap, so these odds hold only once the registry applies it.";
+        lines.extend((self.last_request_capped == Some(false)).then(|| uncapped.into()));
+        lines.push(format!("A ticket costs {ticket_price} token units."));
         lines.push(format!("Before rounding, each chance is within {ERROR_BOUND:e} of the exact one."));
         lines
     }

@@ -24,7 +24,10 @@ impl Progress {
 
     pub fn show(&self, done: u64, total: u64, what: impl FnOnce() -> String) {
         let Some(mut next_at) = self.next_at.try_lock().filter(|next_at| Instant::now() >= **next_at) else { return };
-        let percent = u128::from(done) * 100 / u128::from(total.max(1));
+        if done >= total {
+            return Self::clear();
+        }
+        let percent = u128::from(done) * 100 / u128::from(total);
         let (start, end, pause) =
             if stderr().is_terminal() { (ERASE_LINE, "", ON_TERMINAL) } else { ("", "\n", IN_LOG) };
         let _ = write!(stderr(), "{start}{percent:>3}% {}{end}", what());
@@ -37,4 +40,9 @@ impl Progress {
             let _ = write!(stderr(), "{ERASE_LINE}");
         }
     }
+}
+
+/// A closed standard error is no reason to stop.
+pub fn note(text: impl std::fmt::Display) {
+    let _ = writeln!(stderr(), "{text}");
 }

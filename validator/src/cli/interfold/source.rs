@@ -1,15 +1,22 @@
 //! Finds the deployment that a command is about, and opens a follower on its cache.
 
-use std::{env, path::PathBuf, sync::Arc};
+use std::{
+    env,
+    path::PathBuf,
+    sync::{Arc, Once},
+};
 
 use alloy_primitives::{Address, hex, keccak256};
 use anyhow::{Context, Result};
 use quorate_chain::{
-    EventStore, FileEvents, MemoryEvents, Rpc,
+    EventStore, FileEvents, Journal, MemoryEvents, Rpc,
     interfold::{self, InterfoldFollower, decode::Deployment},
 };
 
-use super::{progress::Progress, text::counted};
+use super::{
+    progress::{Progress, note},
+    text::counted,
+};
 use crate::config::http_url;
 
 #[derive(clap::Args)]
@@ -49,9 +56,13 @@ impl Source {
         let urls = self.rpc_url.iter().map(|url| http_url("--rpc-url", url.trim())).collect::<Result<Vec<_>>>()?;
         let chain_id = Rpc::new(urls.first().context("--rpc-url is empty")?)?.chain_id().await?;
         let deployment = self.deployment(chain_id)?;
-        let progress = Progress::new();
-        let follower = InterfoldFollower::new(&urls, deployment, self.max_log_range, self.store(&deployment)?)?;
+        let store = self.store(&deployment)?;
+        let (progress, is_first, notice) = (Progress::new(), store.cursor(Journal::Interfold)?.is_none(), Once::new());
+        let follower = InterfoldFollower::new(&urls, deployment, self.max_log_range, store)?;
         let follower = follower.on_progress(move |interfold::Progress { first, reached, last, logs }| {
+            if is_first {
+                notice.call_once(|| note(format_args!("first sync: reading logs from block {first} to {last}")));
+            }
             let what = || format!("reading logs: block {reached} of {last}, {} so far", counted(logs, "log"));
             progress.show(reached.saturating_sub(first), last.saturating_sub(first), what);
         });
@@ -87,7 +98,9 @@ impl Source {
         match &self.cache_dir {
             Some(dir) => open(Some(dir.clone())).context("cannot use --cache-dir"),
             None => open(default_cache_dir()).or_else(|error| {
-                eprintln!("warning: no cache, so every run reads all logs again: {error:#}\nfix: give --cache-dir");
+                note(format_args!(
+                    "warning: no cache, so every run reads all logs again: {error:#}\nfix: give --cache-dir"
+                ));
                 Ok(Arc::new(MemoryEvents::default()))
             }),
         }
