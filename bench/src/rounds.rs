@@ -36,11 +36,11 @@ use crate::{
 };
 
 const ROUNDS: u32 = 256;
-const VOTERS: usize = 7;
+pub const VOTERS: usize = 7;
 
 /// A round as the Hub seals it, with each signature in it and the receipt that all voted for.
-struct Played {
-    round: Round,
+pub struct Played {
+    pub round: Round,
     signatures: Vec<(PublicKey, String, Signature)>,
     receipt_hash: B256,
 }
@@ -80,7 +80,7 @@ pub fn measure(rng: &mut StdRng, miners: &Miners, certified: &CertifiedEpoch) ->
     Row::new("round-to-claim", MICROS, (ours.time / ROUNDS, baseline.time / ROUNDS), "Its 21 signatures checked singly")
 }
 
-fn play(rng: &mut StdRng, keys: &HashMap<PublicKey, &NodeKey>, certified: &CertifiedEpoch, seq: u32) -> Played {
+pub fn play(rng: &mut StdRng, keys: &HashMap<PublicKey, &NodeKey>, certified: &CertifiedEpoch, seq: u32) -> Played {
     let CertifiedEpoch { roster, consensus } = certified;
     let input = Bytes::copy_from_slice(&rng.random::<[u8; 32]>());
     let task = Task {

@@ -35,6 +35,10 @@ impl Row {
         Self { name: name.into(), ours: unit.of(times.0), baseline: unit.of(times.1), unit: unit.name, against }
     }
 
+    pub fn megabytes(name: &str, (ours, baseline): (f64, f64), against: &'static str) -> Self {
+        Self { name: name.into(), ours, baseline, unit: "MB", against }
+    }
+
     pub fn print_heading() {
         println!("| Name | Ours | Baseline | Unit | Speedup | The baseline |\n|---|--:|--:|---|--:|---|");
     }

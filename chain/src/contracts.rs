@@ -82,6 +82,7 @@ sol! {
         function withdrawBySig(bytes32 subscriptionId, Authorization by) external;
 
         function proposeSlash(bytes32 subscriptionId, bytes32 evidenceHash, uint16 shareBp) external;
+        function grantRole(bytes32 role, address account) external;
         function cancelSlash(bytes32 evidenceHash) external;
         function executeSlash(bytes32 evidenceHash) external;
 

@@ -61,6 +61,14 @@ impl ClaimKey {
         Self { kind: Kind::Round, subject: round_subject(project_id, epoch, seq) }
     }
 
+    pub fn rewards(project_id: B256, epoch: u64) -> Self {
+        Self { kind: Kind::Rewards, subject: epoch_subject(project_id, epoch) }
+    }
+
+    pub fn reputation(project_id: B256, epoch: u64) -> Self {
+        Self { kind: Kind::Reputation, subject: epoch_subject(project_id, epoch) }
+    }
+
     pub fn claim(self, at: u64, digest: B256) -> Claim {
         Claim { kind: self.kind, at, subject: self.subject, digest }
     }

@@ -16,6 +16,7 @@ pub mod bls;
 mod certificate;
 mod claim;
 pub mod ed25519;
+pub mod evidence;
 mod field;
 mod identity;
 pub mod merkle;

@@ -1,6 +1,6 @@
 //! Documents that the Hub signs and never changes, so that all validators judge the same bytes.
 
-use alloy_primitives::{Address, B256};
+use alloy_primitives::{Address, B256, keccak256};
 use bytes::Bytes;
 use prost::Message;
 
@@ -48,8 +48,27 @@ impl Document for Submission {
     const TAG: &[u8] = b"quorate-submission-v1";
 }
 
+impl Document for Close {
+    const TAG: &[u8] = b"quorate-close-v1";
+}
+
+/// Names a sealed document. It leaves the signature out, since one document can be signed in many ways.
+pub fn document_hash(sealed: &Bytes) -> Result<B256, Malformed> {
+    Ok(keccak256(Sealed::decode(sealed.clone())?.document))
+}
+
 impl Proposal {
     pub fn binding_hashes(&self) -> Result<Vec<B256>, Malformed> {
-        self.bindings.chunks(32).map(|hash| field("bindings", hash)).collect()
+        hashes("bindings", &self.bindings)
     }
+}
+
+impl Close {
+    pub fn submission_hashes(&self) -> Result<Vec<B256>, Malformed> {
+        hashes("submissions", &self.submissions)
+    }
+}
+
+fn hashes(name: &str, concatenated: &[u8]) -> Result<Vec<B256>, Malformed> {
+    concatenated.chunks(32).map(|hash| field(name, hash)).collect()
 }

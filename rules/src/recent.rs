@@ -35,6 +35,10 @@ impl<K: Ord + Copy, V> Recent<K, V> {
         self.entries.get(key).map(|(_, value)| value)
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        self.entries.keys()
+    }
+
     pub fn remove(&mut self, key: &K) -> Option<V> {
         let (place, value) = self.entries.remove(key)?;
         self.order.remove(&place);

@@ -45,7 +45,7 @@ impl Certificates {
         &self,
         certified: &CertifiedBatch,
         bodies: &[Bytes],
-        lanes: impl Fn(&Claim) -> &'static [Lane],
+        lanes: impl Fn(&Claim, &[u8]) -> &'static [Lane],
     ) -> Result<Vec<Claim>, StoreError> {
         let mut journal_length = self.journal_length.lock();
         let (root, place) = (certified.batch.root(), journal_length.to_be_bytes());
@@ -61,7 +61,7 @@ impl Certificates {
                 None => {
                     let encoded = wire::Claim::from(claim).encode_to_vec();
                     changes.put(CLAIMS, claim.key().to_bytes(), [root.as_slice(), &encoded].concat());
-                    for lane in lanes(claim) {
+                    for lane in lanes(claim, body) {
                         changes.put(OUTBOX, [&[lane.0], &place[..], &index.to_be_bytes()].concat(), &encoded);
                     }
                 }
@@ -90,6 +90,11 @@ impl Certificates {
         let Some((root, claim)) = self.root_and_claim(key)? else { return Ok(None) };
         let certificate = self.batch(root)?.and_then(|batch| batch.certificate(network_id, &claim));
         certificate.map(Some).ok_or_else(|| StoreError::Damaged(format!("the batch of {key} is missing")))
+    }
+
+    /// The body of the claim that is certified for `key`.
+    pub fn certified_body(&self, key: ClaimKey) -> Result<Option<Bytes>, StoreError> {
+        self.claim(key)?.map(|claim| self.body(&claim)).transpose()
     }
 
     pub fn body(&self, claim: &Claim) -> Result<Bytes, StoreError> {

@@ -22,8 +22,8 @@ pub(crate) const JOURNAL_CURSORS: Table = Table(7);
 /// Lane ‖ journal counter ‖ index → `Claim`.
 pub(crate) const OUTBOX: Table = Table(8);
 
-/// Cursor → a sealed submission, as served.
-pub const SUBMISSIONS: Table = Table(9);
+/// Hash → a sealed document, as served.
+pub const SEALED: Table = Table(9);
 /// Cursor → the submission's intake, while any of its rounds is open.
 pub const OPEN_SUBMISSIONS: Table = Table(10);
 /// Project ‖ epoch ‖ seq → the round's entry.
@@ -43,3 +43,17 @@ pub const BINDINGS: Table = Table(16);
 pub const ENDORSEMENTS: Table = Table(17);
 /// Snapshot subject → the beacon block that we signed over.
 pub const WATCHES: Table = Table(18);
+
+/// Place → the hash of the first document that was sealed for it.
+pub const PLACES: Table = Table(19);
+/// Epoch subject → the cursor of its first close.
+pub const EPOCH_CLOSES: Table = Table(20);
+/// Cursor → the close's notice, until its claims are certified.
+pub const OPEN_CLOSES: Table = Table(21);
+
+/// Id → an evidence file.
+pub const EVIDENCE: Table = Table(22);
+/// Counter → its summary, in the order found.
+pub const EVIDENCE_ORDER: Table = Table(23);
+/// The accused → how many files are kept against it.
+pub const EVIDENCE_COUNTS: Table = Table(24);

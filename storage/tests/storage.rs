@@ -90,7 +90,7 @@ fn certificates_their_journal_and_the_outbox_survive_a_restart() {
         let certified =
             CertifiedBatch { batch, validators_hash: B256::ZERO, signers: vec![0], signature: FixedBytes::ZERO };
         let bodies: Vec<_> = claims.iter().map(|claim| Bytes::from(vec![claim.digest[0]])).collect();
-        store.insert(&certified, &bodies, |_| &[Lane(1), Lane(2)]).unwrap()
+        store.insert(&certified, &bodies, |_, _| &[Lane(1), Lane(2)]).unwrap()
     };
     let [a, b, c] = [claim(0, 1, 1), claim(1, 1, 2), claim(2, 1, 3)];
     let store = open();

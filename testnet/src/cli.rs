@@ -65,7 +65,7 @@ struct Advance {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start a testnet, tell what it does up to an audited round, and run it until Ctrl-C
+    /// Start a testnet, tell what it does up to a paid reward, and run it until Ctrl-C
     Run {
         /// The testnet's folder [default: a temporary one]
         #[arg(long)]
@@ -171,6 +171,10 @@ impl Advance {
                 if certified.is_ok() { "snapshot certified" } else { "no snapshot" }
             ));
             missing.extend(certified.err());
+            let closed = driver.close(window.epoch - 1).await;
+            let outcome = if closed.is_ok() { "rewards and reputation certified" } else { "not closed" };
+            print(format!("epoch {}: {outcome}", window.epoch - 1));
+            missing.extend(closed.err());
         }
         if self.tasks > 0 {
             missing.extend(self.run_tasks(&net, &driver).await.err());

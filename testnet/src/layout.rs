@@ -5,8 +5,12 @@ use std::{net::SocketAddr, path::PathBuf};
 use alloy_primitives::{Address, B256};
 use anyhow::{Context, Result};
 use quorate_chain::dev::Contracts;
-use quorate_proto::{Version, ed25519::NodeKey, wallet::Wallet};
-use quorate_rules::necter::project::subscription_id;
+use quorate_proto::{Network, Version, ed25519::NodeKey, wallet::Wallet};
+use quorate_rules::necter::{
+    binding::{Binding, BindingAction, Statement},
+    keys::Nonce,
+    project::subscription_id,
+};
 use serde::{Deserialize, Serialize};
 
 pub const TESTNET_FILE: &str = "testnet.json";
@@ -21,6 +25,8 @@ pub struct Description {
     pub chain_rpc: String,
     #[serde(flatten)]
     pub contracts: Contracts,
+    /// The contract that checks certificates for the vaults.
+    pub verifier: Address,
     pub hub: String,
     /// Where the miners take their scripted faults.
     pub miners: String,
@@ -44,6 +50,8 @@ pub struct HubConfig {
     pub listen: SocketAddr,
     pub data_dir: PathBuf,
     pub sealing_secret: B256,
+    /// Of the wallet that proposes and executes slashes.
+    pub slashing_secret: B256,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +78,21 @@ impl MinerKeys {
 
     pub fn owner(&self) -> Result<Wallet> {
         wallet(self.owner_secret)
+    }
+
+    /// Signed by both keys.
+    pub fn binding(&self, action: BindingAction, network: &Network, issued_at: u64) -> Result<Binding> {
+        let (node, owner) = (self.node_key(), self.owner()?);
+        let statement = Statement {
+            action,
+            network: network.name.clone(),
+            chain_id: network.chain_id,
+            owner: owner.address(),
+            public_key: node.public_key(),
+            issued_at,
+            nonce: Nonce(rand::random::<u128>().into()),
+        };
+        Ok(statement.sign(Some(&node), Some(&owner)))
     }
 
     pub fn subscription_id(&self, project_id: B256) -> Result<B256> {

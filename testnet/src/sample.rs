@@ -17,7 +17,8 @@ pub fn module() -> Result<Module> {
     Ok(Module::from_parts(manifest.to_string().as_bytes(), wat::parse_str(include_str!("sample.wat"))?)?)
 }
 
-pub fn consensus(module: &Module, token: Address, vault: Address) -> Result<Consensus> {
+/// With no vault yet.
+pub fn consensus(module: &Module, token: Address) -> Result<Consensus> {
     Ok(Consensus::from_json(&json!({
         "modules": {"worker": module.address(), "verifier": null},
         "work": {
@@ -41,13 +42,13 @@ pub fn consensus(module: &Module, token: Address, vault: Address) -> Result<Cons
         },
         "economics": {
             "reward_token": token,
-            "vault": vault,
+            "vault": Address::ZERO,
             "reward_model": "per-unit",
             "reward_per_unit": Amount::wei(10_u128.pow(15)),
             "daily_emission": Amount::tokens(1000),
             "fee_split_bp": {"miner": 8500, "developer": 1000, "treasury": 500},
             "max_units_per_epoch": 1_000_000,
-            "max_recipients_per_epoch": 2000,
+            "max_recipients_per_epoch": 800,
             "min_collateral": MIN_COLLATERAL,
             "slashing_bp": {"invalid_result": 1000, "missed_sla": 100},
         },

@@ -1,11 +1,13 @@
-//! Sealed submissions, stored as served and indexed by round. The testnet's Hub keeps its own the same way.
+//! Sealed submissions and closes, indexed by round and epoch. The testnet's Hub keeps its own alike.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use alloy_primitives::B256;
 use bytes::Bytes;
 use quorate_proto::{
-    MAX_BATCH_CLAIMS, Malformed, field,
+    MAX_BATCH_CLAIMS, Malformed,
+    evidence::DocumentKind,
+    field,
     sealed::{Document, Submission},
 };
 use quorate_rules::{
@@ -15,11 +17,14 @@ use quorate_rules::{
 };
 use quorate_storage::{
     Changes, Db, Order, StoreError,
-    tables::{ROUND_IDS, ROUND_ORDER, ROUNDS, SUBMISSIONS},
+    tables::{EPOCH_CLOSES, ROUND_IDS, ROUND_ORDER, ROUNDS},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::records::{from_json, get_json, json};
+use crate::{
+    records::{from_json, get_json, json},
+    seals::{Place, Seals},
+};
 
 /// Enough of a round to list it, and where to find the rest.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,26 +51,36 @@ impl RoundEntry {
 /// A submission made ready to store.
 pub struct Indexed {
     pub changes: Changes,
+    pub hash: B256,
     pub intake: Intake,
     /// Why each round that was left out was.
     pub dropped: Vec<Malformed>,
+    /// The cursor of an earlier submission that has one of its slots.
+    pub rival: Option<u64>,
 }
 
 pub struct Archive(pub Arc<Db>);
 
 impl Archive {
+    pub fn seals(&self) -> Seals {
+        Seals(self.0.clone())
+    }
+
     pub fn next_cursor(&self) -> Result<u64, StoreError> {
-        self.0.next_counter(SUBMISSIONS)
+        self.seals().next_cursor(DocumentKind::Submission)
     }
 
     /// A slot keeps the first round that the Hub sealed for it.
     pub fn index(&self, sealed: &Bytes, submission: &Submission, epoch: ProjectEpoch) -> Result<Indexed, StoreError> {
         let cursor = submission.cursor;
         let (mut changes, mut seqs, mut dropped) = (Changes::default(), BTreeSet::new(), Vec::new());
-        changes.put(SUBMISSIONS, cursor.to_be_bytes(), sealed);
+        let hash = Seals::put(&mut changes, Some(&Place::numbered(DocumentKind::Submission, cursor)), sealed)?;
+        let mut rival = None;
         for (round, index) in submission.rounds.iter().zip(0_u32..) {
             let key = slot_key(epoch.slot(round.seq));
-            let taken = seqs.contains(&round.seq) || self.0.get(ROUNDS, &key)?.is_some();
+            let earlier: Option<RoundEntry> = get_json(&self.0, ROUNDS, &key)?;
+            let taken = seqs.contains(&round.seq) || earlier.is_some();
+            rival = rival.or(earlier.map(|earlier| earlier.cursor));
             let entry = match SealedRound::read(epoch.project_id, epoch.epoch, round) {
                 Ok(read) if !taken => RoundEntry::new(&read, cursor, index),
                 read => {
@@ -80,19 +95,30 @@ impl Archive {
         Ok(Indexed {
             changes,
             intake: Intake { cursor, epoch, seqs: seqs.into_iter().collect(), bytes: sealed.len() },
+            hash,
             dropped,
+            rival,
         })
     }
 
-    pub fn sealed(&self, cursor: u64) -> Result<Option<Bytes>, StoreError> {
-        Ok(self.0.get(SUBMISSIONS, cursor.to_be_bytes())?.map(Bytes::from))
+    pub fn submission(&self, cursor: u64) -> Result<(ProjectEpoch, Submission), StoreError> {
+        let submission = Submission::reopen(&self.seals().numbered(DocumentKind::Submission, cursor)?)?;
+        Ok((epoch_of(&submission)?, submission))
     }
 
-    pub fn submission(&self, cursor: u64) -> Result<(ProjectEpoch, Submission), StoreError> {
-        let sealed =
-            self.sealed(cursor)?.ok_or_else(|| StoreError::Damaged(format!("submission {cursor} is missing")))?;
-        let submission = Submission::reopen(&sealed)?;
-        Ok((epoch_of(&submission)?, submission))
+    /// The cursor of the epoch's close.
+    pub fn first_close(&self, epoch: ProjectEpoch) -> Result<Option<u64>, StoreError> {
+        get_json(&self.0, EPOCH_CLOSES, epoch.rewards_key().subject)
+    }
+
+    /// An epoch keeps the first close that the Hub sealed for it.
+    pub fn index_close(&self, sealed: &Bytes, cursor: u64, epoch: ProjectEpoch) -> Result<Changes, StoreError> {
+        let mut changes = Changes::default();
+        Seals::put(&mut changes, Some(&Place::numbered(DocumentKind::Close, cursor)), sealed)?;
+        if self.first_close(epoch)?.is_none() {
+            changes.put(EPOCH_CLOSES, epoch.rewards_key().subject, json(&cursor));
+        }
+        Ok(changes)
     }
 
     pub fn by_id(&self, round_id: &RoundId) -> Result<Option<RoundEntry>, StoreError> {

@@ -6,13 +6,17 @@ use anyhow::{Context, Result, ensure};
 use serde::{Serialize, de::DeserializeOwned};
 
 /// Far above a network file of the largest validator set.
-const MAX_FILE_BYTES: u64 = 8 << 20;
+const MAX_FILE_BYTES: usize = 8 << 20;
 
 /// `what` names the file's role, as in "the network file".
 pub fn read_text(what: &str, path: &Path) -> Result<String> {
+    read_text_up_to(what, path, MAX_FILE_BYTES)
+}
+
+pub fn read_text_up_to(what: &str, path: &Path, max_bytes: usize) -> Result<String> {
     let read = || -> Result<String> {
-        let text = std::io::read_to_string(std::io::Read::take(fs::File::open(path)?, MAX_FILE_BYTES + 1))?;
-        ensure!(text.len() as u64 <= MAX_FILE_BYTES, "it is over 8 MiB");
+        let text = std::io::read_to_string(std::io::Read::take(fs::File::open(path)?, max_bytes as u64 + 1))?;
+        ensure!(text.len() <= max_bytes, "it is over {} MiB", max_bytes >> 20);
         Ok(text.trim_start_matches('\u{feff}').into())
     };
     read().with_context(|| format!("cannot read {what} {}", path.display()))

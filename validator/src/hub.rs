@@ -6,8 +6,9 @@ use alloy_primitives::{Address, B128, B256};
 use bytes::Bytes;
 use quorate_chain::http::{self, HttpError};
 use quorate_proto::{
-    Malformed, Network,
+    Certificate, Malformed, Network,
     ed25519::NodeKey,
+    evidence::DocumentKind,
     sealed::{Document, MAX_SEALED_BYTES, Proposal},
 };
 use quorate_rules::{
@@ -22,11 +23,13 @@ use quorate_rules::{
         keys::{Endorsement, Nonce},
         manifest::MAX_MANIFEST_BYTES,
         request::NodeRequest,
+        rewards::RewardReceipt,
     },
 };
 use quorate_runtime::{MAX_HBC_BYTES, Module};
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use url::Url;
 
 use crate::{process::unix_time, records::json};
@@ -53,6 +56,13 @@ pub enum HubError {
 pub struct Votes {
     pub finality_votes: Vec<FinalityVote>,
     pub exec_votes: Vec<ExecVote>,
+}
+
+/// A reputation table, as its certificate's digest hashes it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CertifiedTable {
+    pub table: Box<RawValue>,
+    pub certificate: Certificate,
 }
 
 pub struct HubClient {
@@ -82,13 +92,15 @@ impl HubClient {
         D::open(sealed, self.network_id, self.sealer)
     }
 
-    pub async fn proposal(&self, epoch: ProjectEpoch) -> Result<Proposal, HubError> {
+    /// As served, once it is seen to be the Hub's proposal for this epoch.
+    pub async fn proposal(&self, epoch: ProjectEpoch) -> Result<Bytes, HubError> {
         let path = format!("/v1/nodes/proposals/{}/{}", epoch.project_id, epoch.epoch);
-        let proposal: Proposal = self.open(&self.get(&path, MAX_SEALED_BYTES, "a proposal for the epoch").await?)?;
+        let sealed = self.get(&path, MAX_SEALED_BYTES, "a proposal for the epoch").await?;
+        let proposal: Proposal = self.open(&sealed)?;
         if (proposal.project_id.as_ref(), proposal.epoch) != (epoch.project_id.as_slice(), epoch.epoch) {
             return Err(malformed("a proposal", "it is for another epoch"));
         }
-        Ok(proposal)
+        Ok(sealed)
     }
 
     /// The Hub's own snapshot, needed only to explain a difference.
@@ -96,9 +108,14 @@ impl HubClient {
         self.get(&committee_set_path(epoch), quorate_p2p::MAX_RESPONSE_BYTES, "its snapshot").await
     }
 
-    /// Waits a while for the submission at `cursor` to be sealed.
-    pub async fn submission(&self, cursor: u64) -> Result<Option<Bytes>, HubError> {
-        let path = format!("/v1/nodes/submissions/{cursor}?wait={LONG_POLL_SECS}");
+    pub async fn sealed(&self, hash: B256) -> Result<Bytes, HubError> {
+        self.get(&format!("/v1/nodes/sealed/{hash}"), MAX_SEALED_BYTES, &format!("the sealed document {hash}")).await
+    }
+
+    /// Waits a while for the submission or close at `cursor` to be sealed.
+    pub async fn numbered(&self, kind: DocumentKind, cursor: u64) -> Result<Option<Bytes>, HubError> {
+        let documents = if kind == DocumentKind::Close { "closes" } else { "submissions" };
+        let path = format!("/v1/nodes/{documents}/{cursor}?wait={LONG_POLL_SECS}");
         match self.get(&path, MAX_SEALED_BYTES, "").await {
             Err(HubError::Missing(_)) => Ok(None),
             result => result.map(Some),
@@ -141,6 +158,18 @@ impl HubClient {
 
     pub async fn send_votes(&self, votes: &Votes) -> Result<(), HubError> {
         self.send(Method::POST, "/v1/nodes/votes", json(votes), 0).await.map(drop)
+    }
+
+    pub async fn send_receipt(&self, receipt: &RewardReceipt) -> Result<(), HubError> {
+        self.send(Method::POST, "/v1/nodes/epoch-receipts", json(receipt), 0).await.map(drop)
+    }
+
+    pub async fn send_table(&self, table: &CertifiedTable) -> Result<(), HubError> {
+        self.send(Method::POST, "/v1/nodes/reputations", json(table), 0).await.map(drop)
+    }
+
+    pub async fn send_evidence(&self, file: Vec<u8>) -> Result<(), HubError> {
+        self.send(Method::POST, "/v1/slashes", file, 0).await.map(drop)
     }
 
     async fn get(&self, path: &str, limit: usize, what: &str) -> Result<Bytes, HubError> {

@@ -3,6 +3,7 @@
 mod attestations;
 mod certificates;
 mod ed25519;
+mod evidence;
 mod golden;
 mod merkle;
 mod sealed;

@@ -12,6 +12,7 @@ use crate::{
     necter::{epoch::EpochLength, receipt::Receipt, registry::Projects},
     quorum,
     sealed::{
+        close::{Closed, Obstacle},
         examine::Verdict,
         proposal::Comparison,
         round::{Job, Slot},
@@ -47,6 +48,13 @@ pub enum Input {
     Executed {
         key: ClaimKey,
         result: Result<Receipt, Setback>,
+    },
+    /// `None` if the Hub has sealed no new close.
+    PulledClose(Result<Option<Notice>, String>),
+    /// Without the claims whose certificates are held already.
+    Closed {
+        cursor: u64,
+        result: Result<Closed, Obstacle>,
     },
     Quorum(quorum::Input),
     /// The signing log would not record this claim, so no root over it was signed.
@@ -87,6 +95,15 @@ pub enum Action {
     },
     /// Nothing in this submission needs resuming after a restart.
     Finished(u64),
+    /// Fetch and store the close at this cursor. Answered by `PulledClose`.
+    PullClose(u64),
+    /// Derive the epoch's rewards and reputation table. Answered by `Closed`.
+    Close {
+        cursor: u64,
+        consensus_hash: B256,
+    },
+    /// This close needs no resuming after a restart.
+    CloseFinished(u64),
     /// Store this before performing the actions that follow it.
     Watch(Watch),
     Unwatch(ProjectEpoch),
@@ -110,6 +127,14 @@ pub struct ProjectEpoch {
 impl ProjectEpoch {
     pub fn snapshot_key(&self) -> ClaimKey {
         ClaimKey::snapshot(self.project_id, self.epoch)
+    }
+
+    pub fn rewards_key(&self) -> ClaimKey {
+        ClaimKey::rewards(self.project_id, self.epoch)
+    }
+
+    pub fn reputation_key(&self) -> ClaimKey {
+        ClaimKey::reputation(self.project_id, self.epoch)
     }
 
     pub fn slot(&self, seq: u32) -> Slot {
@@ -158,6 +183,16 @@ pub struct Intake {
     pub epoch: ProjectEpoch,
     pub seqs: Vec<u32>,
     pub bytes: usize,
+}
+
+/// A stored close.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    pub cursor: u64,
+    pub epoch: ProjectEpoch,
+    /// It waits until the submissions below this cursor are pulled.
+    pub next_submission: u64,
+    pub unpaid: Vec<u32>,
 }
 
 /// Why an execution gave no receipt.

@@ -4,8 +4,10 @@
 //! When it cannot, it signs nothing and says why.
 
 mod catch_up;
+mod closes;
 mod draws;
 mod executions;
+mod feed;
 mod io;
 mod report;
 mod retry;
@@ -17,13 +19,14 @@ mod watches;
 use std::sync::Arc;
 
 use alloy_primitives::B256;
-pub use io::{Action, Input, Intake, ProjectEpoch, Purpose, Query, Setback, Watch};
+pub use closes::CloseStatus;
+pub use io::{Action, Input, Intake, Notice, ProjectEpoch, Purpose, Query, Setback, Watch};
 use quorate_proto::{Batch, ClaimKey, Kind, ValidatorSet};
 pub use report::Report;
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotStatus;
 
-use self::{catch_up::CatchUp, rounds::Rounds, snapshots::Snapshots, watches::Watches};
+use self::{catch_up::CatchUp, closes::Closes, rounds::Rounds, snapshots::Snapshots, watches::Watches};
 use crate::{
     Millis,
     blocks::Block,
@@ -54,6 +57,8 @@ impl Default for Settings {
 pub struct Resume {
     pub next_cursor: u64,
     pub open: Vec<Intake>,
+    pub next_close: u64,
+    pub open_closes: Vec<Notice>,
     pub watches: Vec<Watch>,
 }
 
@@ -64,8 +69,11 @@ pub struct DutyStatus {
     pub snapshots: Vec<SnapshotStatus>,
     pub submissions_pulled: u64,
     pub open_rounds: usize,
-    /// What is holding rounds back, if anything.
+    /// What is holding rounds or closes back, if anything.
     pub rounds_problem: Option<String>,
+    pub closes_pulled: u64,
+    /// The oldest that have no certificate yet.
+    pub closes: Vec<CloseStatus>,
 }
 
 pub struct Duties {
@@ -76,6 +84,7 @@ pub struct Duties {
     snapshots: Snapshots,
     watches: Watches,
     rounds: Rounds,
+    closes: Closes,
     catch_up: CatchUp,
 }
 
@@ -113,6 +122,7 @@ impl Duties {
             snapshots: Snapshots::default(),
             watches: Watches::resume(resume.watches),
             rounds: Rounds::resume(resume.next_cursor, resume.open),
+            closes: Closes::resume(resume.next_close, resume.open_closes),
             catch_up: CatchUp::default(),
         }
     }
@@ -122,7 +132,7 @@ impl Duties {
         if let Input::Head { head, projects } = &input {
             (self.head, self.projects) = (Some(*head), projects.clone());
         }
-        let Self { settings, head, projects, quorum, snapshots, watches, rounds, catch_up } = self;
+        let Self { settings, head, projects, quorum, snapshots, watches, rounds, closes, catch_up } = self;
         let mut context =
             Context { now, settings: *settings, head: head.unwrap_or_default(), projects, quorum, actions: vec![] };
         let cx = &mut context;
@@ -146,9 +156,12 @@ impl Duties {
             Input::Pulled(result) => rounds.submissions.on_pulled(cx, result),
             Input::Examined { cursor, result } => rounds.on_examined(cx, cursor, result),
             Input::Executed { key, result } => rounds.on_executed(cx, key, result),
+            Input::PulledClose(result) => closes.on_pulled(cx, result),
+            Input::Closed { cursor, result } => closes.on_closed(cx, cursor, result),
             Input::Refused { key, reason } => {
                 snapshots.on_refused(key, &reason);
                 rounds.submissions.settle(key);
+                closes.settle(key);
                 cx.quorum.close(key);
                 cx.report(Report::Refused { key, reason });
             }
@@ -156,6 +169,7 @@ impl Duties {
                 cx.with_quorum(|quorum, _| quorum.on_certified(&batch));
                 for key in batch.claims().iter().map(|claim| claim.key()) {
                     rounds.submissions.settle(key);
+                    closes.settle(key);
                     if key.kind == Kind::Snapshot {
                         snapshots.on_certified(key);
                         rounds.submissions.on_snapshot(key);
@@ -170,6 +184,7 @@ impl Duties {
             Input::CaughtUp(peer) => drop(catch_up.pulling.remove(&peer)),
         }
         catch_up.drive(cx);
+        closes.drive(cx, &mut rounds.submissions);
         rounds.drive(cx);
         if head.is_some() {
             watches.drive(cx);
@@ -181,7 +196,7 @@ impl Duties {
     /// The state of a stored round while it is open. One that has settled is certified or has failed.
     pub fn round_state(&self, key: &ClaimKey, cursor: u64) -> Option<RoundState> {
         let submissions = &self.rounds.submissions;
-        submissions.state(key).or((cursor >= submissions.next_cursor()).then_some(RoundState::Pending))
+        submissions.state(key).or((cursor >= submissions.feed.next_cursor).then_some(RoundState::Pending))
     }
 
     pub fn signed_batch(&self, root: &B256) -> Option<&Batch> {
@@ -197,9 +212,11 @@ impl Duties {
             head: self.head,
             peers: self.catch_up.connected.iter().copied().collect(),
             snapshots: self.snapshots.status(&self.quorum),
-            submissions_pulled: self.rounds.submissions.next_cursor(),
+            submissions_pulled: self.rounds.submissions.feed.next_cursor,
             open_rounds: self.rounds.submissions.open_rounds(),
-            rounds_problem: self.rounds.problem(),
+            rounds_problem: self.rounds.problem().or_else(|| self.closes.feed.problem.clone()),
+            closes_pulled: self.closes.feed.next_cursor,
+            closes: self.closes.status(&self.quorum),
         }
     }
 }

@@ -13,6 +13,10 @@ pub enum Report {
     SnapshotMissed { epoch: ProjectEpoch, cause: String },
     #[error("round {} of {} failed: {cause}", slot.seq, ProjectEpoch::from(*slot))]
     RoundFailed { slot: Slot, cause: String },
+    #[error("refused the Hub's close of {epoch}: {cause}")]
+    CloseRefused { epoch: ProjectEpoch, cause: String },
+    #[error("the Hub's close of {epoch} {remark}")]
+    CloseDoubted { epoch: ProjectEpoch, remark: String },
     #[error("the signing log refused {key}: {reason}")]
     Refused { key: ClaimKey, reason: String },
 }

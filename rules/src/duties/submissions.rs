@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quorate_proto::ClaimKey;
 
-use super::{Action, Context, Intake, ProjectEpoch, Report, retry::Retry};
+use super::{Action, Context, Intake, ProjectEpoch, Report, feed::Feed, retry::Retry};
 use crate::{
     Millis,
     necter::epoch::EpochLength,
@@ -18,19 +18,17 @@ use crate::{
 const MAX_OPEN_ROUNDS: usize = 32_768;
 const MAX_HELD_BYTES: usize = 256 << 20;
 const MAX_EXAMINING: usize = 4;
-/// Chain time after its epoch's end at which a round with no certificate is given up.
+/// Chain time after its epoch's end at which a round is given up, if no close has settled it.
 const GRACE_SECS: u64 = 86_400;
 /// How long a submission may wait for the chain to know its project and begin its epoch. It is local time, since an
 /// endpoint that is catching up passes a day of chain time in moments.
 const EPOCH_PATIENCE: Millis = 86_400_000;
 
 pub(super) struct Submissions {
-    next_cursor: u64,
-    pull: Retry,
+    pub feed: Feed,
     open: BTreeMap<u64, Submission>,
     rounds: BTreeMap<ClaimKey, Round>,
     examining: usize,
-    pull_problem: Option<String>,
 }
 
 struct Submission {
@@ -64,17 +62,16 @@ pub(super) struct Pending {
 
 impl Submissions {
     pub fn resume(next_cursor: u64, open: Vec<Intake>) -> Self {
-        let (pull, rounds) = (Retry::default(), BTreeMap::new());
-        let mut submissions =
-            Self { next_cursor, pull, open: BTreeMap::new(), rounds, examining: 0, pull_problem: None };
+        let feed = Feed::resume(next_cursor);
+        let mut submissions = Self { feed, open: BTreeMap::new(), rounds: BTreeMap::new(), examining: 0 };
         open.into_iter().for_each(|intake| submissions.admit(intake));
         submissions
     }
 
     pub fn drive(&mut self, cx: &mut Context) {
         let held = self.open.values().filter(|open| !open.unattested.is_empty()).map(|open| open.bytes);
-        if self.rounds.len() < MAX_OPEN_ROUNDS && held.sum::<usize>() < MAX_HELD_BYTES && self.pull.start(cx.now) {
-            cx.actions.push(Action::Pull(self.next_cursor));
+        if self.rounds.len() < MAX_OPEN_ROUNDS && held.sum::<usize>() < MAX_HELD_BYTES {
+            cx.actions.extend(self.feed.start(cx.now).map(Action::Pull));
         }
         // Newest first, so that a returning validator serves open epochs before old ones.
         for (&cursor, submission) in self.open.iter_mut().rev().filter(|(_, open)| !open.unexamined.is_empty()) {
@@ -93,16 +90,9 @@ impl Submissions {
     }
 
     pub fn on_pulled(&mut self, cx: &Context, result: Result<Option<Intake>, String>) {
-        self.pull_problem = result.as_ref().err().cloned();
-        let Ok(Some(intake)) = result else {
-            if self.pull_problem.is_none() {
-                self.pull.hurry();
-            }
-            return self.pull.failed(cx.now);
-        };
-        self.pull.succeeded();
-        self.next_cursor += 1;
-        self.admit(intake);
+        if let Some(intake) = self.feed.on_pulled(cx.now, result) {
+            self.admit(intake);
+        }
     }
 
     /// Returns the rounds that proved valid.
@@ -199,15 +189,11 @@ impl Submissions {
 
     pub fn problem(&self) -> Option<&String> {
         let mut unexamined = self.open.values().filter(|open| !open.unexamined.is_empty());
-        self.pull_problem.as_ref().or_else(|| unexamined.find_map(|open| open.problem.as_ref()))
+        self.feed.problem.as_ref().or_else(|| unexamined.find_map(|open| open.problem.as_ref()))
     }
 
     pub fn open_rounds(&self) -> usize {
         self.rounds.len()
-    }
-
-    pub fn next_cursor(&self) -> u64 {
-        self.next_cursor
     }
 
     fn admit(&mut self, Intake { cursor, epoch, seqs, bytes }: Intake) {

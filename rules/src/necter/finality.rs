@@ -78,14 +78,19 @@ impl Finality {
 
     pub fn sign(self, key: &NodeKey) -> FinalityVote {
         let hash = self.hash();
+        let signatures = [key.sign(Purpose::Finality.message(hash)), key.sign(self.round_message(hash))];
+        self.signed_by(key.public_key(), signatures)
+    }
+
+    pub fn signed_by(self, public_key: PublicKey, [signature, round_signature]: [Signature; 2]) -> FinalityVote {
         FinalityVote {
             kind: "finality".into(),
-            node_id: node_id(&key.public_key()),
-            public_key: key.public_key(),
+            node_id: node_id(&public_key),
+            public_key,
             receipt_hash: self.receipt_hash,
             round_id: self.round_id,
-            round_signature: key.sign(self.round_message(hash)),
-            signature: key.sign(Purpose::Finality.message(hash)),
+            round_signature,
+            signature,
             finality: self,
         }
     }

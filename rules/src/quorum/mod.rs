@@ -7,6 +7,7 @@
 mod count;
 mod early;
 mod sum;
+mod witness;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -16,11 +17,16 @@ use std::{
 use alloy_primitives::B256;
 use bytes::Bytes;
 use quorate_proto::{
-    Attestation, Batch, CertifiedBatch, Claim, ClaimKey, MAX_BATCH_CLAIMS, ValidatorSet, bls::SignatureBytes,
+    Attestation, Batch, CertifiedBatch, Claim, ClaimKey, MAX_BATCH_CLAIMS, ValidatorSet, Version, bls::SignatureBytes,
+    evidence::DoubleSigning,
 };
 pub use sum::{Checked, SumCheck};
 
-use self::{count::Count, early::Early};
+use self::{
+    count::Count,
+    early::Early,
+    witness::{Contradiction, Witness},
+};
 use crate::{Millis, Recent};
 
 const ALONE_AFTER: Millis = 4_000;
@@ -67,6 +73,8 @@ pub enum Action {
         peer: u32,
         root: B256,
     },
+    /// Keep this if its signatures verify.
+    Accuse(Box<DoubleSigning>),
     Report(Fault),
 }
 
@@ -93,6 +101,7 @@ pub struct Quorum {
     counts: BTreeMap<B256, Count>,
     alone: VecDeque<(Millis, ClaimKey)>,
     early: Early,
+    witness: Witness,
     /// Roots whose late attestations need no explaining.
     settled: Recent<B256, ()>,
     certified: Recent<ClaimKey, Claim>,
@@ -110,6 +119,7 @@ impl Quorum {
             counts: BTreeMap::new(),
             alone: VecDeque::new(),
             early: Early::new(set.members().len()),
+            witness: Witness::new(set.members().len()),
             settled: Recent::new(REMEMBERED_CLAIMS),
             certified: Recent::new(REMEMBERED_CLAIMS),
             signed: Recent::new(REMEMBERED_BATCHES),
@@ -149,14 +159,7 @@ impl Quorum {
                     self.check_if_quorum(root, &mut actions);
                 }
             }
-            Input::Heard(attestation) => match self.counts.get_mut(&attestation.root) {
-                Some(count) => {
-                    count.add(attestation.signer, attestation.signature);
-                    self.check_if_quorum(attestation.root, &mut actions);
-                }
-                None if self.settled.get(&attestation.root).is_some() || attestation.signer == self.me => {}
-                None => self.early.keep(now, attestation),
-            },
+            Input::Heard(attestation) => self.on_heard(now, attestation, &mut actions),
             Input::Checked(checked) => self.on_checked(checked, &mut actions),
             Input::PeerClaims { peer, batch } => {
                 let dissent = batch.claims().iter().find_map(|&theirs| {
@@ -165,6 +168,7 @@ impl Quorum {
                     Some(Fault::Dissent { peer, theirs, ours: ours.digest })
                 });
                 actions.extend(dissent.map(Action::Report));
+                actions.extend(self.witness.on_explained(peer, &batch).map(|found| self.accuse(found)));
             }
         }
         actions
@@ -201,7 +205,9 @@ impl Quorum {
             let ours = self.close(certified.key()).filter(|ours| *ours != certified)?;
             Some(Action::Report(Fault::Outvoted { certified, ours: ours.digest }))
         });
-        outvoted.collect()
+        let mut actions: Vec<_> = outvoted.collect();
+        actions.extend(self.witness.on_known(batch).into_iter().map(|found| self.accuse(found)));
+        actions
     }
 
     /// Stops working for a claim's certificate, and returns the claim if it was open.
@@ -239,6 +245,23 @@ impl Quorum {
         counts.map(|count| count.signers().collect()).max_by_key(Vec::len).unwrap_or_default()
     }
 
+    fn on_heard(&mut self, now: Millis, attestation: Attestation, actions: &mut Vec<Action>) {
+        actions.extend(self.witness.on_heard(attestation).map(|found| self.accuse(found)));
+        match self.counts.get_mut(&attestation.root) {
+            Some(count) => {
+                count.add(attestation.signer, attestation.signature);
+                self.check_if_quorum(attestation.root, actions);
+            }
+            None if self.settled.get(&attestation.root).is_some() || attestation.signer == self.me => {}
+            None => self.early.keep(now, attestation),
+        }
+    }
+
+    fn accuse(&self, (signer, [first, second]): Contradiction) -> Action {
+        let (network_id, validators_hash) = (self.network_id, self.set.hash());
+        Action::Accuse(DoubleSigning { v: Version, network_id, validators_hash, signer, first, second }.into())
+    }
+
     fn open_root(&mut self, claims: &[Derived], actions: &mut Vec<Action>) {
         let Some(batch) = Batch::new(claims.iter().map(|derived| derived.claim).collect()) else { return };
         let root = batch.root();
@@ -254,6 +277,7 @@ impl Quorum {
         }
         self.early.take(root).into_iter().for_each(|(signer, signature)| count.add(signer, signature));
         self.signed.insert(root, batch.clone());
+        actions.extend(self.witness.on_known(&batch).into_iter().map(|found| self.accuse(found)));
         actions.push(Action::Sign(batch));
         self.check_if_quorum(root, actions);
     }

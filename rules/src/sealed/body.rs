@@ -31,6 +31,11 @@ impl RoundBody {
     }
 }
 
+/// Whether a round's canonical body is the record of an audit. It reads only the first key.
+pub fn is_audited(body: &[u8]) -> bool {
+    body.starts_with(br#"{"audited":true"#)
+}
+
 /// Far above the largest: 47 voters.
 const MAX_ROUND_BODY_BYTES: usize = 16 << 10;
 

@@ -1,29 +1,16 @@
 //! Redraws, verifies and tallies sealed rounds. The result depends on sealed bytes and certified facts alone, so
 //! every honest validator reaches the same one.
 
-use std::ops::Range;
-
-use quorate_proto::{
-    ed25519::{self, Check},
-    sealed::{self, offer::Answer},
-};
+use quorate_proto::ed25519;
 
 use super::{
     body::RoundBody,
-    lease::answer_message,
-    round::{Form, Job, SealedRound, ballots},
+    counting::Counting,
+    round::{Form, Job, SealedRound},
 };
 use crate::necter::{
-    Invalid,
-    consensus::Consensus,
-    epoch::EpochLength,
-    execution::ExecRound,
-    finality::Finality,
-    receipt::Receipt,
-    roster::Roster,
-    tally::{Poll, Tally},
-    task::Task,
-    vote::Ballot,
+    Invalid, consensus::Consensus, epoch::EpochLength, execution::ExecRound, finality::Finality, receipt::Receipt,
+    roster::Roster, tally::Tally, task::Task,
 };
 
 /// A certified snapshot with the consensus object that it names.
@@ -69,9 +56,15 @@ impl Case {
 
 /// One verdict for each round. All their signatures are checked together.
 pub fn examine(rounds: &[SealedRound], epoch_length: EpochLength, epoch: Option<&CertifiedEpoch>) -> Vec<Verdict> {
-    let mut checks = Vec::new();
-    let mut prepare = |round| Some(Counting::prepare(round, epoch?, &mut checks)).and_then(Result::transpose);
-    let countings: Vec<_> = rounds.iter().map(&mut prepare).collect();
+    let (mut checks, mut countings) = (Vec::new(), Vec::new());
+    for round in rounds {
+        countings.push(match (&round.form, epoch) {
+            (Form::Committee { task, transcript }, Some(epoch)) => {
+                Some(Counting::new(&round.round_id, task, transcript, epoch, |_| true, &mut checks))
+            }
+            _ => None,
+        });
+    }
     let holds = ed25519::verify_each(&checks);
     let verdict = |(round, counting): (&SealedRound, Option<Result<Counting, Invalid>>)| {
         let hearing = match (&round.form, counting) {
@@ -81,56 +74,13 @@ pub fn examine(rounds: &[SealedRound], epoch_length: EpochLength, epoch: Option<
             (Form::Fallback(round), _) => Hearing::Fallback(round.clone()),
             (_, None) => return Verdict::NeedsSnapshot,
             (_, Some(Err(invalid))) => return Verdict::Invalid(invalid.reason),
-            (_, Some(Ok(counting))) => counting.finish(&holds),
+            (_, Some(Ok(counting))) => Hearing::Committee {
+                tally: counting.poll.tally(counting.valid_ballots(&holds)),
+                deadline: counting.deadline,
+                task: counting.task.clone(),
+            },
         };
         Verdict::Valid(Box::new(Case { job: round.job.clone(), hearing }))
     };
     rounds.iter().zip(countings).map(verdict).collect()
-}
-
-/// A committee round that waits for its signatures to be checked.
-struct Counting<'a> {
-    task: &'a Task,
-    deadline: u64,
-    poll: Poll<'a>,
-    /// Each with the checks that it stands on: its lease and its own two signatures.
-    ballots: Vec<(Ballot, Range<usize>)>,
-}
-
-impl<'a> Counting<'a> {
-    /// `None` for a fallback round.
-    fn prepare(
-        round: &'a SealedRound,
-        epoch: &'a CertifiedEpoch,
-        checks: &mut Vec<Check>,
-    ) -> Result<Option<Self>, Invalid> {
-        let Form::Committee { task, transcript } = &round.form else { return Ok(None) };
-        let CertifiedEpoch { roster, consensus } = epoch;
-        task.validate(consensus, roster.snapshot.consensus_hash, roster.set_hash)?;
-        let poll = Poll::new(roster, task)?;
-        let acceptance = answer_message(&round.round_id, Answer::Accepted);
-        let queue = |ballot: Ballot| {
-            poll.check_seat(&ballot).ok()?;
-            let lease = Check::new(&ballot.public_key, &acceptance, &acceptance_at(transcript, ballot.position)?);
-            let signatures = ballot.checks(task, &round.round_id).ok()?;
-            let first = checks.len();
-            checks.push(lease);
-            checks.extend(signatures);
-            Some((ballot, first..checks.len()))
-        };
-        let ballots = ballots(task, transcript).into_iter().filter_map(queue).collect();
-        Ok(Some(Self { task, deadline: task.deadline(consensus.work.round_secs), poll, ballots }))
-    }
-
-    fn finish(self, holds: &[bool]) -> Hearing {
-        let valid = self.ballots.iter().filter(|(_, checks)| !holds[checks.clone()].contains(&false));
-        let tally = self.poll.tally(valid.map(|(ballot, _)| ballot));
-        Hearing::Committee { task: self.task.clone(), tally, deadline: self.deadline }
-    }
-}
-
-fn acceptance_at(transcript: &sealed::Committee, position: u32) -> Option<ed25519::Signature> {
-    let offer =
-        transcript.offers.iter().find(|offer| offer.position == position && offer.answer() == Answer::Accepted)?;
-    offer.signature.as_ref().try_into().ok()
 }

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod canon;
+mod closes;
 mod consensus;
 mod eligibility;
 mod evidence;

@@ -6,11 +6,18 @@ use alloy_primitives::B256;
 use bytes::Bytes;
 use quorate_proto::{
     Batch, CertifiedBatch, Claim, ClaimKey,
-    sealed::{Document, Submission},
+    sealed::{Close, Document, Submission},
 };
-use quorate_rules::duties::{Intake, ProjectEpoch, Resume, Watch};
+use quorate_rules::{
+    duties::{Intake, Notice, ProjectEpoch, Resume, Watch},
+    necter::roster::Roster,
+    sealed::examine::CertifiedEpoch,
+};
 
-use crate::{hub, project::of_epoch};
+use crate::{
+    hub,
+    project::{CONSENSUS, of_epoch},
+};
 
 #[derive(Default)]
 pub struct Disk {
@@ -22,6 +29,8 @@ pub struct Disk {
     submissions: Vec<Bytes>,
     taken: BTreeSet<ClaimKey>,
     pub open: BTreeMap<u64, Intake>,
+    pub closes: Vec<Bytes>,
+    pub open_closes: BTreeMap<u64, Notice>,
     pub watches: BTreeMap<ProjectEpoch, Watch>,
 }
 
@@ -30,6 +39,8 @@ impl Disk {
         Resume {
             next_cursor: self.submissions.len() as u64,
             open: self.open.values().cloned().collect(),
+            next_close: self.closes.len() as u64,
+            open_closes: self.open_closes.values().cloned().collect(),
             watches: self.watches.values().copied().collect(),
         }
     }
@@ -62,6 +73,22 @@ impl Disk {
         self.submissions.push(sealed.clone());
         self.open.insert(cursor, intake.clone());
         intake
+    }
+
+    pub fn take_in_close(&mut self, sealed: &Bytes) -> Notice {
+        let Close { cursor, epoch, next_submission, unpaid, .. } = hub::open(sealed);
+        assert_eq!(cursor, self.closes.len() as u64, "closes are pulled once each, in order");
+        self.closes.push(sealed.clone());
+        self.open_closes
+            .entry(cursor)
+            .or_insert(Notice { cursor, epoch: of_epoch(epoch), next_submission, unpaid })
+            .clone()
+    }
+
+    pub fn certified_epoch(&self, epoch: u64) -> Option<CertifiedEpoch> {
+        let (_, body) = self.certified.get(&of_epoch(epoch).snapshot_key())?;
+        let roster = Roster::new(serde_json::from_slice(body).unwrap(), CONSENSUS.shape()).unwrap();
+        Some(CertifiedEpoch { roster, consensus: CONSENSUS.clone() })
     }
 
     pub fn submission(&self, cursor: u64) -> Submission {

@@ -1,11 +1,11 @@
-//! The Hub: it seals proposals and submissions, honestly unless a test tells it otherwise.
+//! The Hub: it seals proposals, submissions and closes, honestly unless a test tells it otherwise.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use alloy_primitives::{Address, B256};
 use bytes::Bytes;
 use quorate_proto::{
-    ClaimKey,
+    Claim, ClaimKey,
     sealed::{Document, Proposal, Submission},
     to_bytes,
     wallet::Wallet,
@@ -14,12 +14,12 @@ use quorate_rules::necter::{canon::Canonical, roster::Roster, snapshot::Snapshot
 use rand::RngExt;
 
 use crate::{
-    project::{CONSENSUS, MINERS, NETWORK_ID, PROJECT_ID, beacon_time, of_epoch, start, true_snapshot},
-    rounds::{Draft, Plot, Truth},
+    project::{CONSENSUS, MINER_COUNT, MINERS, NETWORK_ID, PROJECT_ID, beacon_time, of_epoch, start, true_snapshot},
+    rounds::{Draft, Plot, Script, Truth},
     sim::{SETTINGS, Sim},
 };
 
-static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet::from_secret(B256::repeat_byte(0x48)).unwrap());
+pub static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet::from_secret(B256::repeat_byte(0x48)).unwrap());
 static ADDRESS: LazyLock<Address> = LazyLock::new(|| WALLET.address());
 
 /// Short of the validators' depth, so that it is their own rule that makes them wait.
@@ -30,9 +30,15 @@ pub struct Hub {
     pub inflates_a_bond: bool,
     pub proposals: BTreeMap<u64, (Bytes, Snapshot)>,
     /// By cursor. Where there are several sealings, validators get them in turn.
-    submissions: Vec<Vec<Bytes>>,
+    pub submissions: Vec<Vec<Bytes>>,
     /// For each slot, that of each task which some validator sees first.
     pub truths: BTreeMap<ClaimKey, (u64, Vec<Truth>)>,
+    /// By each task's input.
+    pub scripts: BTreeMap<Bytes, Script>,
+    pub closes: Vec<Bytes>,
+    pub close_truths: BTreeMap<ClaimKey, Claim>,
+    /// Each miner's reputation at the close of an epoch.
+    pub tables: BTreeMap<u64, [i64; MINER_COUNT]>,
     next_seq: u32,
 }
 
@@ -63,6 +69,7 @@ impl Sim {
             set_hash: to_bytes(snapshot.hash()),
             bindings: MINERS.iter().flat_map(|miner| miner.binding.hash).collect(),
             pauses: vec![],
+            reputation_epoch: None,
         };
         self.hub.proposals.insert(epoch, (proposal.seal(NETWORK_ID, &WALLET), snapshot));
     }
@@ -86,9 +93,11 @@ impl Sim {
             let mut rounds = Vec::new();
             for (index, &plot) in plots.iter().enumerate() {
                 let (seq, issued_at) = (first + index as u32, now + ahead(index as u64));
-                let (round, truth) = Draft { plot, seq, issued_at, salt: self.rng.random() }.write(roster.as_ref());
+                let (round, truth, script) =
+                    Draft { plot, seq, issued_at, salt: self.rng.random() }.write(roster.as_ref());
                 let (_, truths) = self.hub.truths.entry(key(seq)).or_insert((start(epoch), vec![]));
                 truths.extend(fresh[index].then_some(truth));
+                self.hub.scripts.insert(round.input.clone(), script);
                 rounds.push(round);
             }
             Submission { cursor, project_id: to_bytes(PROJECT_ID), epoch, rounds }.seal(NETWORK_ID, &WALLET)

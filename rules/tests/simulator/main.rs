@@ -4,6 +4,7 @@
 //! batch of any test.
 
 mod chain;
+mod closes;
 mod disk;
 mod hub;
 mod liar;

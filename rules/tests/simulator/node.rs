@@ -9,10 +9,11 @@ use quorate_rules::{
     Millis,
     blocks::Block,
     duties::{Action, Duties, Input, ProjectEpoch, Setback},
-    necter::{canon::Canonical, eligibility::Facts, epoch::EpochLength, roster::Roster},
+    necter::{canon::Canonical, eligibility::Facts, epoch::EpochLength},
     quorum,
     sealed::{
-        examine::{CertifiedEpoch, Verdict, examine},
+        close::Obstacle,
+        examine::{Verdict, examine},
         proposal::Comparison,
         round::{Job, SealedRound},
     },
@@ -22,7 +23,7 @@ use rand::RngExt;
 use crate::{
     disk::Disk,
     hub,
-    project::{CONSENSUS, MINERS, NETWORK, NETWORK_ID, PROJECT_ID, PROJECTS, of_epoch},
+    project::{CONSENSUS, MINERS, NETWORK, NETWORK_ID, PROJECT_ID, PROJECTS},
     referee::Note,
     rounds::{ENDLESS, SLOW, true_receipt},
     sim::{Event, SETTINGS, Sim, secs},
@@ -79,11 +80,17 @@ impl Sim {
                 self.judge_decision(batch);
             }
             // Polls are most of the actions, and a crash between two of them would show little.
-            if !matches!(action, Action::Pull(_) | Action::CatchUp(_)) && self.crashes_now(me) {
+            if !matches!(action, Action::Pull(_) | Action::PullClose(_) | Action::CatchUp(_)) && self.crashes_now(me) {
                 return;
             }
             match action {
                 Action::Finished(cursor) => drop(self.node_mut(me).disk.open.remove(&cursor)),
+                Action::CloseFinished(cursor) => drop(self.node_mut(me).disk.open_closes.remove(&cursor)),
+                Action::Quorum(quorum::Action::Accuse(signing)) => {
+                    if signing.verify(NETWORK_ID, &self.set).is_ok() {
+                        self.note(me, Note::Convicted(signing.signer));
+                    }
+                }
                 Action::Watch(watch) => drop(self.node_mut(me).disk.watches.insert(watch.epoch, watch)),
                 Action::Unwatch(epoch) => drop(self.node_mut(me).disk.watches.remove(&epoch)),
                 Action::Alarm { watch, .. } => self.note(me, Note::Alarm(watch)),
@@ -125,6 +132,16 @@ impl Sim {
                 let sealed = service.map(|()| self.hub.submission(cursor, me).cloned());
                 Input::Pulled(sealed.map(|sealed| sealed.map(|sealed| self.node_mut(me).disk.take_in(&sealed))))
             }
+            Action::PullClose(cursor) => {
+                let sealed = service.map(|()| self.hub.closes.get(cursor as usize).cloned());
+                Input::PulledClose(
+                    sealed.map(|sealed| sealed.map(|sealed| self.node_mut(me).disk.take_in_close(&sealed))),
+                )
+            }
+            Action::Close { cursor, .. } => Input::Closed {
+                cursor,
+                result: service.map_err(Obstacle::Lacking).and_then(|()| self.derive_close(me, cursor)),
+            },
             Action::Examine { cursor, seqs, epoch_length } => {
                 Input::Examined { cursor, result: service.map(|()| self.examine(me, cursor, &seqs, epoch_length)) }
             }
@@ -214,10 +231,7 @@ impl Sim {
     fn examine(&self, me: u32, cursor: u64, seqs: &[u32], epoch_length: EpochLength) -> Vec<(u32, Verdict)> {
         let disk = &self.node(me).disk;
         let submission = disk.submission(cursor);
-        let certified = disk.certified.get(&of_epoch(submission.epoch).snapshot_key()).map(|(_, body)| {
-            let roster = Roster::new(serde_json::from_slice(body).unwrap(), CONSENSUS.shape()).unwrap();
-            CertifiedEpoch { roster, consensus: CONSENSUS.clone() }
-        });
+        let certified = disk.certified_epoch(submission.epoch);
         let wanted = submission.rounds.iter().filter(|round| seqs.contains(&round.seq));
         let read = wanted.map(|round| SealedRound::read(PROJECT_ID, submission.epoch, round).unwrap());
         let (held, open): (Vec<_>, Vec<_>) = read.partition(|round| disk.certified.contains_key(&round.slot.key()));

@@ -29,6 +29,8 @@ pub enum Note {
     Alarm(Watch),
     Report(Report),
     Fault(Fault),
+    /// It holds evidence that this member signed two digests.
+    Convicted(u32),
 }
 
 #[derive(Default)]
@@ -57,6 +59,7 @@ impl Sim {
                 assert!(self.liars.contains_key(peer) || self.is_split(theirs), "{peer} did not dissent");
             }
             Note::Fault(Fault::Outvoted { certified, .. }) => assert!(self.is_split(certified), "nobody differed"),
+            Note::Convicted(peer) => assert!(self.liars.contains_key(peer), "evidence against the honest {peer}"),
             Note::Stored(_) | Note::Report(_) => {}
         }
         self.referee.history.push((self.now, me, note));
@@ -67,6 +70,8 @@ impl Sim {
         for claim in batch.claims() {
             self.require_true(claim);
             assert!(claim.kind != Kind::Round || claim.at <= self.chain.clock, "a round of an epoch yet to begin");
+            let is_close = matches!(claim.kind, Kind::Rewards | Kind::Reputation);
+            assert!(!is_close || claim.at + 3600 <= self.chain.clock, "the close of an epoch that is still running");
             if claim.kind == Kind::Snapshot {
                 // The block has just been read again, so the validator sees the chain as it is now.
                 let epoch = claim.at / 3600;
@@ -102,6 +107,9 @@ impl Sim {
             let beacons = self.chain.boundaries_ever(beacon_time(at / 3600)).map(|found| found.before);
             let deep = beacons.filter(|&block| self.chain.greatest_depth(block) >= SETTINGS.confirmations);
             return deep.map(|block| self.set_hash(at / 3600, block)).collect();
+        }
+        if let Some(truth) = self.hub.close_truths.get(&key).filter(|truth| truth.at == at) {
+            return [truth.digest].into();
         }
         let truths = self.hub.truths.get(&key).filter(|(start, _)| *start == at).into_iter().flat_map(|(_, all)| all);
         truths.flat_map(|truth| self.digests_of(*truth)).collect()

@@ -1,5 +1,7 @@
 //! Makes sealed rounds, and works out from how each was made what its certificate must say.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::{B256, keccak256};
 use bytes::Bytes;
 use quorate_proto::{
@@ -97,6 +99,18 @@ pub enum Truth {
     },
 }
 
+#[derive(Debug, Clone, Copy)]
+pub enum Mark {
+    Agreed,
+    Missed,
+    Invalid,
+}
+
+/// For each digest that a task may be certified with, how it marks each miner.
+pub struct Script {
+    pub marks: BTreeMap<B256, Vec<(usize, Mark)>>,
+}
+
 pub struct Draft {
     pub plot: Plot,
     pub seq: u32,
@@ -115,14 +129,14 @@ fn receipt(input: &[u8], output: &str, gas_used: u64) -> Receipt {
 
 impl Draft {
     /// A committee round needs its epoch's `roster`.
-    pub fn write(&self, roster: Option<&Roster>) -> (sealed::Round, Truth) {
+    pub fn write(&self, roster: Option<&Roster>) -> (sealed::Round, Truth, Script) {
         let prefix = match self.plot {
             Plot::SlowFallback => SLOW,
             Plot::EndlessFallback => ENDLESS,
             _ => b"quick",
         };
         let input = Bytes::from([prefix, &self.salt].concat());
-        let (route, truth) = match self.plot.conduct() {
+        let (route, truth, script) = match self.plot.conduct() {
             [] => self.fallback(&input),
             _ => self.committee(&input, roster.expect("a committee is drawn from a snapshot")),
         };
@@ -135,10 +149,10 @@ impl Draft {
             issued_at: self.issued_at,
             route: Some(route),
         };
-        (round, truth)
+        (round, truth, script)
     }
 
-    fn fallback(&self, input: &[u8]) -> (Route, Truth) {
+    fn fallback(&self, input: &[u8]) -> (Route, Truth, Script) {
         let round = ExecRound {
             function: FUNCTION.into(),
             gas_limit: GAS_LIMIT,
@@ -149,10 +163,10 @@ impl Draft {
         };
         let digest = keccak256([round.versioned().hash(), true_receipt(input).hash()].concat());
         let truth = if self.plot == Plot::EndlessFallback { Truth::Never } else { Truth::Executed(digest) };
-        (Route::FallbackNonce(to_bytes(self.salt)), truth)
+        (Route::FallbackNonce(to_bytes(self.salt)), truth, Script { marks: [(digest, vec![])].into() })
     }
 
-    fn committee(&self, input: &[u8], roster: &Roster) -> (Route, Truth) {
+    fn committee(&self, input: &[u8], roster: &Roster) -> (Route, Truth, Script) {
         let task = Task {
             consensus_hash: roster.snapshot.consensus_hash,
             epoch: roster.snapshot.epoch,
@@ -218,7 +232,24 @@ impl Draft {
             Plot::UnanimousLie => drawn(digest(false, &wrong, Conduct::Wrong)),
             _ => Truth::Executed(audited),
         };
+        let marks = |side| {
+            let mark = |&(voter, conduct): &(Voter, Conduct)| {
+                let miner = MINERS.iter().position(|miner| miner.binding.node_key == voter.public_key)?;
+                match conduct {
+                    _ if conduct == side => Some((miner, Mark::Agreed)),
+                    Conduct::Unleased => None,
+                    Conduct::Forged => Some((miner, Mark::Missed)),
+                    _ => Some((miner, Mark::Invalid)),
+                }
+            };
+            seated.iter().filter_map(mark).collect()
+        };
+        let outcomes =
+            [(true, &right, Conduct::Right), (false, &right, Conduct::Right), (false, &wrong, Conduct::Wrong)];
+        let script = Script {
+            marks: outcomes.map(|(audited, receipt, side)| (digest(audited, receipt, side), marks(side))).into(),
+        };
         let (consensus_hash, set_hash) = (to_bytes(task.consensus_hash), to_bytes(task.set_hash));
-        (Route::Committee(sealed::Committee { consensus_hash, set_hash, offers, votes }), truth)
+        (Route::Committee(sealed::Committee { consensus_hash, set_hash, offers, votes }), truth, script)
     }
 }

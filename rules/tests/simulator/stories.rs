@@ -175,6 +175,57 @@ fn dissent_is_reported_with_its_member() {
 }
 
 #[test]
+fn only_a_member_that_signs_two_digests_is_convicted() {
+    for (lie, witnesses) in [(Lie::TwoDigests, &[0, 2, 3][..]), (Lie::WrongDigest, &[]), (Lie::BadSignature, &[])] {
+        for_each_seed(0..3, |seed| {
+            let mut sim = Sim::new(seed, 4);
+            sim.corrupt(1, lie);
+            sim.run_to(start(EPOCH));
+            assert_eq!(sim.who(|note| *note == Note::Convicted(1)), witnesses, "{lie:?}");
+        });
+    }
+}
+
+#[test]
+fn a_close_waits_for_the_epochs_end_and_fails_its_unpaid_rounds() {
+    story(|mut sim| {
+        sim.run_to(start(EPOCH));
+        let keys = sim.submit(&Plot::COMMITTEES);
+        sim.run_for(secs(10));
+        sim.crash(2);
+        sim.crash(3);
+        let unpaid = sim.submit(&[Plot::Contested])[0];
+        let closes = sim.close(EPOCH);
+        sim.run_for(secs(5));
+        assert_eq!((sim.holders(keys[0]), sim.holders(closes[0]), sim.status(0).open_rounds), (ALL.into(), vec![], 0));
+        assert!(sim.referee.signed.keys().all(|(_, key)| !closes.contains(key)));
+
+        sim.skip_to(start(EPOCH + 1) + 120);
+        sim.start(2);
+        sim.run_for(secs(10));
+        assert_eq!((closes.map(|key| sim.holders(key)), sim.holders(unpaid)), ([[0, 1, 2]; 2].map(Vec::from), vec![]));
+    });
+}
+
+#[test]
+fn a_validator_that_was_down_all_epoch_completes_the_quorum_of_its_close() {
+    story(|mut sim| {
+        sim.crash(3);
+        sim.run_to(start(EPOCH));
+        sim.submit(&Plot::COMMITTEES);
+        sim.run_for(secs(10));
+        sim.crash(0);
+        sim.skip_to(start(EPOCH + 1) + 120);
+        let [rewards, table] = sim.close(EPOCH);
+        sim.run_for(secs(5));
+        assert_eq!(sim.holders(table), NOBODY);
+        sim.start(3);
+        sim.run_for(secs(15));
+        assert_eq!([sim.holders(rewards), sim.holders(table)], [[1, 2, 3]; 2]);
+    });
+}
+
+#[test]
 fn a_bad_signature_is_reported_with_its_member_and_takes_no_place() {
     for lie in [Lie::BadSignature, Lie::Garbage] {
         for_each_seed(0..2, |seed| {

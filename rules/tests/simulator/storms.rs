@@ -1,5 +1,6 @@
 //! Every fault at once, as the seed picks them. The referee checks safety throughout, and each calm checks liveness.
 
+use quorate_proto::ClaimKey;
 use quorate_rules::necter::canon::Canonical;
 use rand::{RngExt, seq::IndexedRandom};
 
@@ -55,11 +56,18 @@ fn two_stormy_epochs(seed: u64, n: u8) -> Sim {
         if calms_in_time {
             require_snapshot(&sim, epoch);
         }
+        let closes = (epoch > FIRST_EPOCH).then(|| sim.close(epoch - 1));
         storm(&mut sim, start(epoch) + 360, submit_at_random);
         sim.run_for(secs(45));
+        closes.into_iter().flatten().for_each(|key| assert_eq!(sim.holders(key), sim.honest(), "who holds {key}"));
         require_rounds(&sim);
         require_alarms(&sim);
     }
+    sim.skip_to(start(FIRST_EPOCH + 2));
+    let closes = sim.close(FIRST_EPOCH + 1);
+    storm(&mut sim, start(FIRST_EPOCH + 2) + 300, |_| {});
+    sim.run_for(secs(25));
+    require_close(&sim, closes);
     sim
 }
 
@@ -138,6 +146,15 @@ fn require_rounds(sim: &Sim) {
         assert!(status.open_rounds <= split, "validator {member} keeps settled rounds open");
         assert!(sim.node(member).disk.open.len() <= status.open_rounds, "validator {member} would resume too much");
         assert_eq!(status.rounds_problem, None, "validator {member} names a problem that has passed");
+    }
+}
+
+fn require_close(sim: &Sim, keys: [ClaimKey; 2]) {
+    keys.into_iter().for_each(|key| assert_eq!(sim.holders(key), sim.honest(), "who holds {key}"));
+    for member in sim.honest() {
+        let status = sim.status(member);
+        assert_eq!((status.open_rounds, status.closes), (0, vec![]), "validator {member} is not done with the epochs");
+        assert!(sim.node(member).disk.open_closes.is_empty(), "validator {member} would resume a finished close");
     }
 }
 

@@ -37,12 +37,13 @@ impl Driver<'_> {
         let miners = self.net.miner_keys()?;
         let mut order: Vec<_> = (0..miners.len()).collect();
         order.shuffle(&mut rand::rng());
-        order.truncate(LOOKED_AT);
+        order.truncate(if self.churns { LOOKED_AT } else { 0 });
         let (mut active, mut plan) = (Vec::new(), Vec::new());
         for &miner in &order {
             let view = Staking::subscriptionsCall { subscriptionId: miners[miner].subscription_id(project_id)? };
             let bond = chain.rpc().call(contracts.staking, &view).await?;
             match bond.releaseAt {
+                0 if bond.jailed => plan.push((miner, Change::TopUp(sample::MIN_COLLATERAL), true)),
                 0 if !bond.collateral.is_zero() => active.push(miner),
                 1.. if bond.releaseAt < beacon_time && bond.pendingSlashes == 0 => {
                     plan.push((miner, Change::Return, true))

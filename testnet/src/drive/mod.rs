@@ -1,15 +1,22 @@
 //! Moves a testnet through epochs and rounds. Chain time waits at each step for the certificates that belong to it.
 
 mod churn;
+mod projects;
+mod rewards;
 mod tasks;
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use alloy_primitives::B256;
 use anyhow::{Context, Result, bail, ensure};
 pub use churn::{Change, Churned};
 use futures::future::join_all;
+pub use projects::{Published, Publisher};
 use quorate::node::NodeStatus;
+use quorate_chain::dev::DevChain;
 use quorate_rules::{
     duties::Settings,
     necter::{epoch::EpochLength, params::PARAMS},
@@ -23,13 +30,17 @@ use crate::{
     hub::Faults,
 };
 
-/// Chain time stands still, except as this moves it.
+/// Chain time stands still, except as this moves it. It steps by the hour, on which every epoch starts.
+#[derive(Clone)]
 pub struct Driver<'a> {
     net: &'a Testnet,
     project_id: B256,
+    epoch_length: EpochLength,
+    /// Whether some of the project's bonds change at each beacon time.
+    pub churns: bool,
     /// How long to wait with no progress.
     pub patience: Duration,
-    _clock: std::fs::File,
+    _clock: Arc<std::fs::File>,
 }
 
 /// A signing window that chain time has entered.
@@ -44,7 +55,14 @@ impl<'a> Driver<'a> {
     pub fn new(net: &'a Testnet) -> Result<Self> {
         ensure!(net.is_running("anvil"), "the testnet in {} is down", net.dir.display());
         let project_id = *net.description.projects.first().context("the testnet has no project")?;
-        Ok(Self { net, project_id, patience: Duration::from_secs(30), _clock: net.hold_clock()? })
+        let (patience, _clock) = (Duration::from_secs(30), net.hold_clock()?.into());
+        Ok(Self { net, project_id, epoch_length: EPOCHS, churns: true, patience, _clock })
+    }
+
+    /// Issues the tasks and awaits the certificates of another project.
+    pub fn of(&self, project: &Published) -> Self {
+        let (project_id, epoch_length) = (project.signed.project_id, project.signed.manifest.consensus.work.epoch_secs);
+        Self { project_id, epoch_length, ..self.clone() }
     }
 
     /// Steps through the next epoch's signing window and into the epoch, whether or not a certificate forms.
@@ -100,10 +118,10 @@ impl<'a> Driver<'a> {
     }
 
     pub async fn epoch(&self) -> Result<u64> {
-        Ok(EPOCHS.epoch_at(self.now().await?))
+        Ok(self.epoch_length.epoch_at(self.now().await?))
     }
 
-    async fn now(&self) -> Result<u64> {
+    pub async fn now(&self) -> Result<u64> {
         Ok(self.net.chain.rpc().head().await?.timestamp)
     }
 
@@ -142,6 +160,12 @@ impl<'a> Driver<'a> {
     }
 }
 
+/// Mines one block at the head's time, in which all of `transactions` must succeed.
+pub async fn mine_in_place(chain: &DevChain, transactions: &[B256]) -> Result<()> {
+    chain.mine_at(chain.rpc().head().await?.timestamp).await?;
+    Ok(chain.confirm(transactions).await?)
+}
+
 /// How many certificates one process has yet to show, and how many it never will.
 #[derive(Clone, Copy)]
 struct Lacking {
@@ -153,9 +177,10 @@ struct Lacking {
 async fn reason(api: &Api) -> String {
     let Ok(status) = api.get::<NodeStatus>("/v1/node").await else { return "no quorum has delivered it".into() };
     let snapshot = status.duties.snapshots.first().map(|duty| duty.problem.clone().unwrap_or(duty.stage.clone()));
+    let close = status.duties.closes.first().map(|duty| duty.problem.clone().unwrap_or(duty.stage.clone()));
     let open = (status.duties.open_rounds > 0).then(|| {
         format!("{} rounds are open, with {} peers connected", status.duties.open_rounds, status.duties.peers.len())
     });
-    let known = status.not_ready.first().cloned().or(snapshot).or(status.duties.rounds_problem).or(open);
+    let known = status.not_ready.first().cloned().or(snapshot).or(status.duties.rounds_problem).or(open).or(close);
     known.or(status.reports.last().map(|report| report.message.clone())).unwrap_or("it gives no reason".into())
 }

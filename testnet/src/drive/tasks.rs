@@ -1,15 +1,15 @@
 //! Issues tasks, and moves chain time through their offers, leases and audit blocks.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     time::{Duration, Instant},
 };
 
 use alloy_primitives::keccak256;
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt};
-use quorate::api::rounds::{Page, RoundSummary};
-use quorate_rules::{duties::Settings, sealed::round::RoundState};
+use quorate::api::{Page, rounds::RoundSummary};
+use quorate_rules::{duties::Settings, necter::roster::Committee, sealed::round::RoundState};
 
 use super::{Driver, Lacking};
 use crate::{
@@ -28,11 +28,19 @@ pub struct Planned {
     pub input: String,
     pub gas_limit: Option<u64>,
     pub faults: BTreeMap<u32, Fault>,
+    /// Its primary with the lowest key lies. Those with the highest then never do, so slashes leave a committee.
+    pub is_contested: bool,
 }
 
 impl Planned {
     pub fn count_primes(up_to: u64) -> Self {
-        Self { function: "count_primes", input: up_to.to_string(), gas_limit: None, faults: BTreeMap::new() }
+        Self {
+            function: "count_primes",
+            input: up_to.to_string(),
+            gas_limit: None,
+            faults: BTreeMap::new(),
+            is_contested: false,
+        }
     }
 
     pub fn with(mut self, faults: impl IntoIterator<Item = (u32, Fault)>) -> Self {
@@ -43,8 +51,9 @@ impl Planned {
     /// In `contested` of these tasks, one primary lies.
     pub fn mix(tasks: u32, contested: u32) -> Vec<Self> {
         let first = rand::random_range(20_000..60_000);
-        let liar = |index| (index >= tasks - contested).then(|| (rand::random_range(0..3), Fault::Lie));
-        (0..tasks).map(|index| Self::count_primes(first + u64::from(index)).with(liar(index))).collect()
+        let task =
+            |index| Self { is_contested: index >= tasks - contested, ..Self::count_primes(first + u64::from(index)) };
+        (0..tasks).map(task).collect()
     }
 }
 
@@ -68,8 +77,18 @@ impl Driver<'_> {
         ensure!(self.net.is_running("hub"), "the Hub is stopped, so no task can be issued");
         self.await_hub(now).await?;
         if self.net.is_running("miners") {
-            let faulty = planned.iter().filter(|task| !task.faults.is_empty());
-            let faults = faulty.map(|task| (keccak256(&task.input), task.faults.clone())).collect();
+            let (mut faults, next_seq) = (HashMap::new(), self.next_seq().await?);
+            for (task, seq) in planned.iter().zip(next_seq..) {
+                let mut scripted = task.faults.clone();
+                // An epoch with no snapshot has no committees.
+                if task.is_contested
+                    && let Ok(committee) = self.committee(seq).await
+                {
+                    let liar = committee.draw.iter().take(committee.k_eff).min_by_key(|seat| seat.node_key);
+                    scripted.extend(liar.map(|seat| (seat.position as u32, Fault::Lie)));
+                }
+                faults.extend((!scripted.is_empty()).then(|| (keccak256(&task.input), scripted)));
+            }
             self.net.miners.post::<()>("/script", &Script { epoch: self.epoch().await?, faults }).await?;
         }
         let path = format!("/v1/projects/{}/tasks", self.project_id);
@@ -81,6 +100,15 @@ impl Driver<'_> {
                 .await
         };
         futures::stream::iter(planned).then(submit).try_collect().await
+    }
+
+    pub async fn next_seq(&self) -> Result<u32> {
+        self.net.hub.get(&format!("/testnet/next-seq/{}/{}", self.project_id, self.epoch().await?)).await
+    }
+
+    /// Of a slot in the present epoch.
+    pub async fn committee(&self, seq: u32) -> Result<Committee> {
+        self.net.hub.get(&format!("/v1/committees/{}/{}/{seq}", self.project_id, self.epoch().await?)).await
     }
 
     /// Mines a block whenever only time can move a round on, so that no honest miner is late on a busy machine.

@@ -2,28 +2,28 @@
 
 mod ports;
 mod programs;
-mod project;
 mod validators;
 
 use std::path::Path;
 
+use alloy_primitives::keccak256;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
 pub use programs::Programs;
 use quorate::{files::write_json, process::unix_time};
-use quorate_chain::{Rpc, dev::DevChain};
+use quorate_chain::{Rpc, contracts::Staking, dev::DevChain};
 use quorate_proto::{Hub, Network, ValidatorSet, Version};
-use quorate_rules::necter::params::PARAMS;
+use quorate_rules::necter::{amount::Amount, binding::BindingAction, params::PARAMS};
 use serde_json::Value;
 
 use self::{
     ports::Ports,
-    project::{bind, bond, register},
     validators::{Initialized, init_validator},
 };
 use crate::{
     Size,
     client::Api,
+    drive::{Publisher, mine_in_place},
     layout::{Description, HubConfig, MINERS_FILE, MinerKeys, MinersConfig, random_secret, wallet},
     processes::Processes,
     sample,
@@ -68,16 +68,16 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     let module = sample::module()?;
     let on_chain = async {
         until_ready(processes, "anvil", async || Ok(chain.rpc().head().await?)).await?;
-        let contracts = chain.deploy().await?;
-        let project = register(&chain, &contracts, &module, genesis_time).await?;
-        bond(&chain, &contracts, &project, &miners, hour).await?;
-        anyhow::Ok((contracts, project))
+        anyhow::Ok(chain.deploy().await?)
     };
     let inits = validators_at.iter().enumerate().map(|(index, &(api, p2p))| {
         init_validator(&programs.quorate, dir.join(format!("run/key-{index}")), &network_file, &chain_rpc, api, p2p)
     });
     let inits = futures::stream::iter(inits).buffered(4).try_collect::<Vec<_>>();
-    let ((contracts, project), mut inits) = tokio::try_join!(on_chain, inits)?;
+    let (contracts, mut inits) = tokio::try_join!(on_chain, inits)?;
+    for init in &inits {
+        init.fund(&chain).await?;
+    }
     // Named in the set's order, so that validator-2 is signer 2.
     inits.sort_by_key(|init| init.card.member.bls_public_key);
     let validators = inits.iter().enumerate().map(|(index, init)| init.move_to(dir, format!("validator-{index}")));
@@ -105,6 +105,19 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     };
     write_json(&network_file, &network)?;
 
+    let verifier = chain.deploy_verifier(network.id(), &network.validators).await?;
+    let publisher = Publisher { chain: &chain, contracts: &contracts, network: &network, verifier };
+    let project = publisher.register(sample::SLUG, Amount::tokens(1_000_000), |_| {}).await?.signed;
+    let slashing_secret = random_secret();
+    let slasher =
+        Staking::grantRoleCall { role: keccak256("SLASHER_ROLE"), account: wallet(slashing_secret)?.address() };
+    chain.set_ether(slasher.account, Amount::tokens(1000).0).await?;
+    mine_in_place(&chain, &[chain.send(contracts.staking, &slasher).await?]).await?;
+    chain.mine_at(hour).await?;
+    publisher.bond(project.project_id, &miners).await?;
+    // Also sets the step for blocks that anyone else mines, which would otherwise follow the wall clock.
+    chain.mine(1, 12).await?;
+
     let (hub_file, miners_file, data_dir) = (dir.join("hub/hub.json"), dir.join(MINERS_FILE), dir.join("hub/data"));
     let hub = HubConfig {
         network_file: network_file.clone(),
@@ -112,6 +125,7 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         listen: hub_at,
         data_dir,
         sealing_secret,
+        slashing_secret,
     };
     write_json(&hub_file, &hub)?;
     processes.add("hub", &[&programs.testnet, &"hub", &hub_file])?;
@@ -121,7 +135,9 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     let hub = Api::new(&hub_url)?;
     until_ready(processes, "hub", async || hub.post_bytes::<Value>("/v1/modules", module.to_hbc()).await).await?;
     hub.post::<Value>("/v1/projects", &project).await?;
-    bind(&hub, &miners, hour).await?;
+    for miner in &miners {
+        hub.post::<Value>("/v1/bindings", &miner.binding(BindingAction::Bind, &network, hour)?).await?;
+    }
     write_json(&miners_file, &MinersConfig { network_file: network_file.clone(), listen: miners_at, miners })?;
     processes.add("miners", &[&programs.testnet, &"miners", &miners_file])?;
 
@@ -131,6 +147,7 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         network: NAME.into(),
         chain_rpc,
         contracts,
+        verifier,
         hub: hub_url,
         miners: format!("http://{miners_at}"),
         network_file,

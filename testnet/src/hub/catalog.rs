@@ -30,6 +30,8 @@ impl Hub {
         let runnable = module.is_some_and(|module| work.functions.iter().all(|name| module.functions().contains(name)));
         Code::InvalidManifest.unless(runnable, "the worker module is not uploaded, or lacks a listed function")?;
         self.db.put(MANIFESTS, signed.consensus_hash, json(&signed))?;
+        // Its vault has not been read at this head.
+        self.state.lock().is_read = false;
         Ok(signed)
     }
 

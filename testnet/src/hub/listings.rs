@@ -5,6 +5,7 @@ use std::sync::Arc;
 use alloy_primitives::B256;
 use axum::{Router, extract::State, response::IntoResponse, routing::get};
 use quorate::api::{ApiError, Json, Path, Reply};
+use quorate_rules::duties::ProjectEpoch;
 use quorate_rules::necter::{
     amount::Amount,
     epoch::{EpochLength, beacon_value},
@@ -30,14 +31,16 @@ pub(super) fn routes() -> Router<Arc<Hub>> {
 }
 
 async fn subscription(State(hub): Shared, Path((id,)): Path<(B256,)>) -> Reply {
-    let mut follower = hub.follower.lock().await;
-    let head = follower.sync().await.map_err(ApiError::unavailable)?;
-    let ledger = follower.ledger_at(head).await.map_err(ApiError::unavailable)?;
+    let (head, ledger) = hub.ledger().await?;
     let bond = found("bonded subscription", ledger.get(&id))?;
+    let length = hub.state.lock().projects.get(&bond.project_id).map(|project| project.epoch_length);
+    let epoch = ProjectEpoch { project_id: bond.project_id, epoch: found("project", length)?.epoch_at(head.timestamp) };
+    let is_paused = hub.pauses_in(epoch)?.iter().any(|pause| pause.subscription_id == id.as_slice());
     let status = match bond.release_at {
         Some(release_at) if release_at <= head.timestamp => "withdrawable",
         Some(_) => "unbonding",
         None if bond.jailed => "jailed",
+        None if is_paused => "paused",
         None => "active",
     };
     Ok(Json(json!({
@@ -49,6 +52,7 @@ async fn subscription(State(hub): Shared, Path((id,)): Path<(B256,)>) -> Reply {
         "collateral": Amount(bond.collateral),
         "payout_address": bond.payout,
         "release_at": bond.release_at,
+        "reputation": hub.table_by(epoch)?.1.of(&id),
         "pending_slashes": bond.pending_slashes.len(),
     })))
 }

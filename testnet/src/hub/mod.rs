@@ -2,39 +2,50 @@
 //! alike. All its timers run on chain time, and all that it has promised survives a restart.
 
 mod catalog;
+mod closes;
+mod enforcement;
+mod explorer;
 mod leases;
 mod links;
 mod listings;
 mod outcomes;
+mod pauses;
 mod proposals;
 mod rounds;
 mod routes;
+mod slashes;
 mod tables;
 mod tasks;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use alloy_primitives::B256;
+use alloy_primitives::{Address, B256};
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
+pub use closes::close_delay;
 use parking_lot::Mutex;
+pub use pauses::SignedPause;
 pub use proposals::Faults;
-use quorate::{archive::Archive, files::read_json};
-use quorate_chain::{Follower, MemoryEvents};
+use quorate::{api::ApiError, archive::Archive, files::read_json};
+use quorate_chain::{
+    Follower, MemoryEvents, Rpc,
+    settlement::{Code, Vault},
+};
 use quorate_proto::{Network, ed25519::PublicKey, wallet::Wallet};
 use quorate_rules::{
     Recent,
     blocks::Block,
     duties::ProjectEpoch,
-    necter::{binding::VerifiedBinding, registry::Projects, round_id::RoundId},
+    necter::{binding::VerifiedBinding, registry::Projects, round_id::RoundId, staking::Ledger},
     sealed::examine::CertifiedEpoch,
 };
 use quorate_storage::Db;
 use serde::{Deserialize, Serialize};
+pub use slashes::{Slash, SlashStatus};
 pub use tasks::{NewTask, TaskView};
 use tokio::{net::TcpListener, sync::watch};
 
@@ -43,6 +54,8 @@ use crate::layout::{HubConfig, wallet};
 const POLL: Duration = Duration::from_millis(100);
 /// Rounds that finish within this time share a submission.
 const SEAL_EVERY: Duration = Duration::from_millis(100);
+/// In wei per gas.
+const FEE_CEILING: u128 = 1_000_000_000_000;
 
 struct Hub {
     network: Network,
@@ -50,6 +63,7 @@ struct Hub {
     sealer: Wallet,
     db: Arc<Db>,
     archive: Archive,
+    rpc: Rpc,
     follower: tokio::sync::Mutex<Follower>,
     state: Mutex<State>,
     epochs: Mutex<Recent<ProjectEpoch, Arc<CertifiedEpoch>>>,
@@ -62,10 +76,18 @@ struct State {
     head: Block,
     /// The latest chain time seen. A reorg does not turn it back, or offers that had lapsed would be open again.
     now: u64,
+    /// Whether all that follows from `head` has been read.
+    is_read: bool,
     projects: Arc<Projects>,
     bindings: HashMap<PublicKey, Vec<VerifiedBinding>>,
     unsealed: BTreeMap<RoundId, rounds::Unsealed>,
     awaited: BTreeMap<RoundId, outcomes::Awaited>,
+    /// Since when each epoch that is due to close has waited for votes.
+    closing: BTreeMap<ProjectEpoch, Instant>,
+    /// The vaults that have something left to pay.
+    funded: HashSet<Address>,
+    /// By when each was recorded.
+    open_slashes: BTreeSet<(u64, B256)>,
     links: links::Links,
     faults: Faults,
 }
@@ -96,6 +118,7 @@ pub async fn run(config: HubConfig) -> Result<()> {
         sealer: wallet(config.sealing_secret)?,
         archive: Archive(db.clone()),
         db,
+        rpc: Rpc::new(&config.chain_rpc.parse()?)?,
         follower: follower.into(),
         state: Default::default(),
         epochs: Recent::new(16).into(),
@@ -104,6 +127,7 @@ pub async fn run(config: HubConfig) -> Result<()> {
     hub.load_bindings()?;
     hub.load_unsealed()?;
     hub.load_awaited()?;
+    hub.load_slashes()?;
     // No task is numbered before the Hub knows the time.
     while let Err(error) = hub.follow_chain().await {
         tracing::warn!("cannot follow the chain: {error:#}");
@@ -125,9 +149,28 @@ pub async fn run(config: HubConfig) -> Result<()> {
         loop {
             tokio::time::sleep(SEAL_EVERY).await;
             hub.seal_finished()?;
+            hub.close_due()?;
+        }
+    };
+    let mut slasher = enforcement::Sender::new(wallet(config.slashing_secret)?, hub.network.chain_id, FEE_CEILING);
+    let enforce = async {
+        let mut last = None;
+        loop {
+            tokio::time::sleep(POLL).await;
+            let (head, open) = {
+                let state = hub.state.lock();
+                (state.head, state.open_slashes.len())
+            };
+            if last.replace((head, open)) != Some((head, open))
+                && let Err(error) = hub.enforce_slashes(&mut slasher, head).await
+            {
+                tracing::warn!("cannot enforce slashes: {error:#}");
+                last = None;
+            }
         }
     };
     tokio::select! {
+        never = enforce => never,
         served = axum::serve(listener, routes::all(hub.clone())) => Ok(served?),
         failed = seal => failed,
         never = follow => never,
@@ -138,13 +181,37 @@ impl Hub {
     async fn follow_chain(&self) -> Result<()> {
         let mut follower = self.follower.lock().await;
         let head = follower.sync().await?;
-        if self.state.lock().head != head {
+        let was_read = std::mem::replace(&mut self.state.lock().is_read, true);
+        if !was_read || self.state.lock().head != head {
+            let funded = self.funded_vaults(&follower.projects(), head).await?;
             let state = &mut *self.state.lock();
+            state.funded = funded;
             (state.head, state.now, state.projects) = (head, state.now.max(head.timestamp), follower.projects());
             self.pass_on_lapsed(state)?;
-            self.fail_overdue(state)?;
+            self.issue_scheduled(state)?;
         }
         self.propose_due(&mut follower, head).await
+    }
+
+    async fn funded_vaults(&self, projects: &Projects, head: Block) -> Result<HashSet<Address>> {
+        let mut funded = HashSet::new();
+        for (_, project) in projects.iter() {
+            let in_force = project.consensus_hash(project.epoch_length.epoch_at(head.timestamp));
+            let Some(signed) = in_force.map_or(Ok(None), |hash| self.manifest(hash))? else { continue };
+            let address = signed.manifest.consensus.economics.vault;
+            let vault = Vault::new(&self.rpc, address);
+            if vault.code().await? == Code::RewardVault && vault.unreserved().await.is_ok_and(|left| !left.is_zero()) {
+                funded.insert(address);
+            }
+        }
+        Ok(funded)
+    }
+
+    /// As of a fresh head.
+    async fn ledger(&self) -> Result<(Block, Arc<Ledger>), ApiError> {
+        let mut follower = self.follower.lock().await;
+        let head = follower.sync().await.map_err(ApiError::unavailable)?;
+        Ok((head, follower.ledger_at(head).await.map_err(ApiError::unavailable)?))
     }
 
     fn activity(&self) -> Activity {

@@ -9,7 +9,8 @@ use quorate::{
 };
 use quorate_proto::ed25519::PublicKey;
 use quorate_rules::{
-    necter::{Code, canon, params::PARAMS, round_id::RoundId, tally::Poll},
+    duties::ProjectEpoch,
+    necter::{Code, canon, round_id::RoundId, tally::Poll},
     sealed::{body::RoundBody, round::RoundState},
 };
 use quorate_storage::{Changes, Order};
@@ -23,9 +24,6 @@ use super::{
 };
 use crate::relay::{FromHub, Outcome, Told};
 
-/// The longest `round_secs`, and a validator's default worker deadline.
-const LONGEST_ROUND_SECS: u64 = 600 + 30;
-
 /// A sealed round on which no quorum has voted yet.
 #[derive(Serialize, Deserialize)]
 pub struct Awaited {
@@ -34,7 +32,7 @@ pub struct Awaited {
     leaseholders: Vec<PublicKey>,
     /// Of a committee round, else 0.
     pub deadline: u64,
-    fails_at: u64,
+    pub epoch: ProjectEpoch,
 }
 
 impl Awaited {
@@ -51,14 +49,12 @@ impl Awaited {
 impl Hub {
     pub(super) fn await_outcome(&self, state: &mut State, round: &Unsealed) -> Result<Awaited> {
         let slot = round.entry.slot;
-        let epoch_length =
-            state.projects.get(&slot.project_id).context("a round's project is not on chain")?.epoch_length;
         let mut awaited = Awaited {
             round_id: round.entry.round_id,
             state: RoundState::Pending,
             leaseholders: Vec::new(),
             deadline: 0,
-            fails_at: epoch_length.start(slot.epoch + 1) + LONGEST_ROUND_SECS + PARAMS.settle,
+            epoch: slot.into(),
         };
         if let Some(leases) = &round.leases {
             let epoch = self.valid_epoch(slot.into())?.context("a committee round has no valid snapshot")?;
@@ -78,16 +74,12 @@ impl Hub {
         Ok(())
     }
 
-    pub(super) fn fail_overdue(&self, state: &mut State) -> Result<()> {
-        let now = state.now;
-        for (round_id, awaited) in
-            state.awaited.extract_if(.., |_, awaited| now >= awaited.fails_at).collect::<Vec<_>>()
-        {
-            self.db.write(Changes::default().delete(AWAITED, round_id.to_string()))?;
+    pub(super) fn fail_awaited(&self, state: &mut State, epoch: ProjectEpoch, changes: &mut Changes) {
+        let failed: Vec<_> = state.awaited.extract_if(.., |_, awaited| awaited.epoch == epoch).collect();
+        for (round_id, awaited) in failed {
+            changes.delete(AWAITED, round_id.to_string());
             awaited.tell(state, |_| Outcome::Failed);
-            self.changed.send_replace(());
         }
-        Ok(())
     }
 
     /// Keeps every vote that counts, and then refuses the request if any did not.
@@ -139,7 +131,11 @@ impl Hub {
     /// Of a sealed round.
     pub(super) fn round_progress(&self, round_id: &RoundId) -> Result<Progress> {
         let open = self.state.lock().awaited.get(round_id).map_or(RoundState::Failed, |awaited| awaited.state);
-        Ok(get_json(&self.db, RESULTS, round_id.to_string())?.map_or(Progress::Open(open), Progress::Final))
+        Ok(self.result(round_id)?.map_or(Progress::Open(open), Progress::Final))
+    }
+
+    pub(super) fn result(&self, round_id: &RoundId) -> Result<Option<RoundBody>> {
+        Ok(get_json(&self.db, RESULTS, round_id.to_string())?)
     }
 
     pub(super) fn votes_on(&self, round_id: &RoundId) -> Result<Vec<Value>> {

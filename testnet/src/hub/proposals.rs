@@ -1,6 +1,6 @@
 //! Proposes each epoch's snapshot once, and collects validators' attestations of it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use alloy_primitives::{B256, U256, keccak256};
 use anyhow::{Context, Result};
@@ -76,6 +76,8 @@ impl Hub {
         let known: Vec<_> =
             bonded.filter_map(|(_, bond)| state.bindings.get(&bond.node_key)).flatten().copied().collect();
         let bindings: Vec<_> = in_force(&known).into_values().copied().collect();
+        let pauses = self.pauses_in(epoch)?;
+        let (reputation_epoch, reputations) = self.table_by(ProjectEpoch { epoch: epoch.epoch - 2, ..epoch })?;
         let facts = Facts {
             network: &self.network.name,
             network_id: self.network_id,
@@ -85,8 +87,8 @@ impl Hub {
             beacon_block,
             ledger,
             bindings: &bindings,
-            pauses: &[],
-            reputations: &BTreeMap::new(),
+            pauses: &pauses,
+            reputations: &reputations.0,
         };
         let mut snapshot = facts.snapshot()?;
         if let Some(entry) = snapshot.entries.first_mut().filter(|_| state.faults.wrong_collateral == Some(epoch.epoch))
@@ -100,7 +102,8 @@ impl Hub {
             epoch: epoch.epoch,
             set_hash: to_bytes(set_hash),
             bindings: bindings.iter().flat_map(|binding| binding.hash).collect(),
-            pauses: Vec::new(),
+            pauses,
+            reputation_epoch,
         };
         let mut changes = Changes::default();
         changes.put(PROPOSALS, subject, proposal.seal(self.network_id, &self.sealer));

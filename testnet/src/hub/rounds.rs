@@ -26,7 +26,7 @@ use super::{
     Hub, State,
     leases::{Leases, Standing},
     links::Links,
-    tables::{AWAITED, OUTPUTS, UNSEALED},
+    tables::{AWAITED, EPOCH_SUBMISSIONS, NEXT_SEQ, OUTPUTS, UNSEALED},
 };
 use crate::relay::{FromHub, Seat};
 
@@ -99,6 +99,9 @@ impl Hub {
 
     /// Stores a new round together with `changes`, and makes its first offers.
     pub(super) fn open_round(&self, state: &mut State, mut round: Unsealed, changes: &mut Changes) -> Result<()> {
+        let slot = round.entry.slot;
+        let next_seq = slot.seq.checked_add(1).context("the epoch has no slot left")?;
+        changes.put(NEXT_SEQ, ProjectEpoch::from(slot).snapshot_key().subject, json(&next_seq));
         // Miners' answers wait for the lock on the state, and so for this write.
         round.fill(state.now, &mut state.links);
         self.db.write(round.save(changes))?;
@@ -196,8 +199,10 @@ impl Hub {
     fn seal(&self, state: &mut State, epoch: ProjectEpoch, rounds: &[Unsealed]) -> Result<()> {
         let submission =
             submission(self.archive.next_cursor()?, epoch, rounds.iter().map(Unsealed::to_sealed).collect());
-        let Indexed { mut changes, .. } =
+        let Indexed { mut changes, hash, .. } =
             self.archive.index(&submission.seal(self.network_id, &self.sealer), &submission, epoch)?;
+        let place = [epoch.rewards_key().subject.as_slice(), &submission.cursor.to_be_bytes()].concat();
+        changes.put(EPOCH_SUBMISSIONS, place, json(&hash));
         for round in rounds {
             let awaited = self.await_outcome(state, round)?;
             changes.delete(UNSEALED, slot_key(round.entry.slot)).put(

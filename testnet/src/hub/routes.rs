@@ -15,26 +15,27 @@ use axum::{
 use quorate::{
     api::{
         ApiError, Json, Path, Query, Reply,
-        explorer::{self, AttestedSnapshot, Explorer, Progress},
+        explorer::{self, AttestedSnapshot},
         with_json_errors,
     },
-    archive::{Archive, RoundEntry},
     hub::MAX_BINDINGS_PER_REQUEST,
     process::unix_time,
+    seals::Place,
 };
-use quorate_proto::Network;
+use quorate_proto::evidence::DocumentKind;
 use quorate_rules::{
-    blocks::Block,
     duties::ProjectEpoch,
     necter::{binding::Binding, manifest::SignedManifest, request::NodeRequest, round_id::RoundId},
-    sealed::examine::CertifiedEpoch,
 };
 use quorate_runtime::MAX_HBC_BYTES;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::json;
+use tokio::task::block_in_place;
 
-use super::{Hub, TaskView, listings, tables::PROPOSALS};
+use super::{Hub, TaskView, listings, slashes, tables::PROPOSALS};
 use crate::relay;
+
+const MAX_TABLE_BYTES: usize = 64 << 20;
 
 pub(super) type Shared = State<Arc<Hub>>;
 
@@ -53,6 +54,7 @@ pub(super) fn all(hub: Arc<Hub>) -> Router {
     };
     let routes = explorer::routes()
         .merge(listings::routes())
+        .merge(slashes::routes())
         .route("/v1/bindings", post(async |State(hub): Shared, text: Bytes| hub.add_binding(&text).map(Json)))
         .route("/v1/modules", post(add_module))
         .route("/v1/projects", post(async |State(hub): Shared, text: Bytes| hub.add_manifest(&text).map(Json)))
@@ -63,6 +65,12 @@ pub(super) fn all(hub: Arc<Hub>) -> Router {
         .route("/v1/nodes/manifests/{consensus_hash}", get(manifest))
         .route("/v1/nodes/proposals/{project_id}/{epoch}", get(proposal))
         .route("/v1/nodes/submissions/{cursor}", get(submission))
+        .route("/v1/nodes/closes/{cursor}", get(close))
+        .route("/v1/nodes/sealed/{hash}", get(sealed))
+        .route("/v1/nodes/epoch-receipts", post(receipt))
+        .route("/v1/nodes/reputations", post(table).layer(DefaultBodyLimit::max(MAX_TABLE_BYTES)))
+        .route("/v1/pauses", post(pause))
+        .route("/testnet/next-seq/{project_id}/{epoch}", get(next_seq))
         .route("/v1/nodes/votes", post(votes))
         .route(relay::PATH, get(link))
         .route("/testnet/activity", get(async |State(hub): Shared| Json(hub.activity())))
@@ -119,7 +127,39 @@ async fn submission(
     Path((cursor,)): Path<(u64,)>,
     Query(wait): Query<Wait>,
 ) -> Result<Bytes, ApiError> {
-    found("submission", hub.poll(wait, || Ok(hub.archive.sealed(cursor)?), Option::is_some).await?)
+    hub.await_sealed(wait, DocumentKind::Submission, cursor).await
+}
+
+async fn close(State(hub): Shared, Path((cursor,)): Path<(u64,)>, Query(wait): Query<Wait>) -> Result<Bytes, ApiError> {
+    hub.await_sealed(wait, DocumentKind::Close, cursor).await
+}
+
+async fn sealed(State(hub): Shared, Path((hash,)): Path<(B256,)>) -> Result<Bytes, ApiError> {
+    found("sealed document", hub.archive.seals().by_hash(hash)?)
+}
+
+async fn receipt(State(hub): Shared, uri: Uri, headers: HeaderMap, text: Bytes) -> Result<impl IntoResponse, ApiError> {
+    hub.require_validator(&uri, &headers, &text)?;
+    let ((receipt_hash, counted), quorum) =
+        (block_in_place(|| hub.add_receipt(&text))?, hub.network.validators.quorum());
+    let answer =
+        json!({"status": "queued", "receipt_hash": receipt_hash, "attestations_counted": counted, "quorum": quorum});
+    Ok((StatusCode::ACCEPTED, Json(answer)))
+}
+
+async fn table(State(hub): Shared, text: Bytes) -> Reply {
+    block_in_place(|| hub.add_table(&text))?;
+    Ok(Json(json!({"status": "accepted"})))
+}
+
+async fn pause(State(hub): Shared, text: Bytes) -> Reply {
+    let pause = parse(&text)?;
+    hub.add_pause(&pause, &hub.ledger().await?.1)?;
+    Ok(Json(json!({"status": "accepted"})))
+}
+
+async fn next_seq(State(hub): Shared, Path(epoch): Path<ProjectEpoch>) -> Reply<u32> {
+    Ok(Json(hub.next_seq(epoch)?))
 }
 
 async fn attest(
@@ -135,7 +175,7 @@ async fn attest(
 
 async fn votes(State(hub): Shared, uri: Uri, headers: HeaderMap, text: Bytes) -> Reply {
     hub.require_validator(&uri, &headers, &text)?;
-    tokio::task::block_in_place(|| hub.add_votes(&text))?;
+    block_in_place(|| hub.add_votes(&text))?;
     Ok(Json(json!({"status": "accepted"})))
 }
 
@@ -162,46 +202,15 @@ impl Hub {
         }
     }
 
+    async fn await_sealed(&self, wait: Wait, kind: DocumentKind, cursor: u64) -> Result<Bytes, ApiError> {
+        let read = || Ok(self.archive.seals().at(&Place::numbered(kind, cursor))?);
+        found("sealed document", self.poll(wait, read, Option::is_some).await?)
+    }
+
     fn require_validator(&self, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Result<(), ApiError> {
         let request = NodeRequest { method: Method::POST.as_str(), path: uri.path(), body };
         let signer = request.signer(|name| headers.get(name)?.to_str().ok(), unix_time())?;
         let refusal = || ApiError::new(StatusCode::FORBIDDEN, "forbidden", "the request is not signed by a validator");
         self.network.validators.index_of(&signer).map(drop).ok_or_else(refusal)
-    }
-}
-
-impl Explorer for Hub {
-    fn network(&self) -> &Network {
-        &self.network
-    }
-
-    fn archive(&self) -> &Archive {
-        &self.archive
-    }
-
-    fn health(&self) -> (Option<Block>, bool) {
-        let state = self.state.lock();
-        (Some(state.head), state.links.hosts() > 0)
-    }
-
-    fn has_project(&self, project_id: B256) -> bool {
-        self.state.lock().projects.get(&project_id).is_some()
-    }
-
-    fn attested(&self, epoch: ProjectEpoch) -> Result<Option<AttestedSnapshot>> {
-        self.attested_snapshot(epoch)
-    }
-
-    async fn certified_epoch(&self, epoch: ProjectEpoch) -> Result<Option<Arc<CertifiedEpoch>>> {
-        self.valid_epoch(epoch)
-    }
-
-    fn progress(&self, round: &RoundEntry) -> Result<Progress> {
-        self.round_progress(&round.round_id)
-    }
-
-    fn proofs(&self, round: &RoundEntry) -> Result<Value> {
-        let field = if matches!(round.round_id, RoundId::Exec(_)) { "exec_votes" } else { "finality_votes" };
-        Ok(json!({field: self.votes_on(&round.round_id)?}))
     }
 }

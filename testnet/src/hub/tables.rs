@@ -28,3 +28,23 @@ pub const RESULTS: Table = Table(137);
 pub const OUTPUTS: Table = Table(138);
 /// Project ‖ idempotency key → round id.
 pub const IDEMPOTENCY: Table = Table(139);
+/// Epoch subject ‖ cursor → the hash of a submission.
+pub const EPOCH_SUBMISSIONS: Table = Table(140);
+/// Project → the last epoch that is closed.
+pub const LAST_CLOSED: Table = Table(141);
+/// Epoch subject → its certified reputation table.
+pub const TABLES: Table = Table(142);
+/// Epoch subject → its reward receipt, with a quorum's attestations.
+pub const RECEIPTS: Table = Table(143);
+/// Evidence hash → slash.
+pub const SLASHES: Table = Table(144);
+/// Evidence hash → evidence.
+pub const SLASH_EVIDENCE: Table = Table(145);
+/// Offence → the hash of its first evidence.
+pub const OFFENCES: Table = Table(146);
+/// Counter → evidence hash, in the order received.
+pub const SLASH_ORDER: Table = Table(147);
+/// Project ‖ subscription ‖ first epoch ‖ last epoch → pause.
+pub const PAUSES: Table = Table(148);
+/// Project → the last interval for which its scheduled task was issued.
+pub const SCHEDULED: Table = Table(149);

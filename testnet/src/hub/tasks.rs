@@ -16,6 +16,7 @@ use quorate_rules::{
     duties::ProjectEpoch,
     necter::{
         canon::{self, Canonical},
+        consensus::{Consensus, TaskSource},
         round_id::RoundId,
         task::MAX_INPUT_BYTES,
     },
@@ -26,8 +27,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Hub,
-    tables::{IDEMPOTENCY, NEXT_SEQ, OUTPUTS},
+    Hub, State,
+    rounds::Unsealed,
+    tables::{IDEMPOTENCY, NEXT_SEQ, OUTPUTS, SCHEDULED},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -99,11 +101,46 @@ impl Hub {
             )));
         }
 
-        let epoch = ProjectEpoch { project_id, epoch: work.epoch_secs.epoch_at(state.now) };
-        let subject = epoch.snapshot_key().subject;
-        let seq: u32 = get_json(&self.db, NEXT_SEQ, subject)?.unwrap_or(0);
-        let next_seq = seq.checked_add(1).ok_or_else(|| ApiError::unavailable("the epoch has no slot left"))?;
-        let route = match self.valid_epoch(epoch)?.filter(|valid| !valid.roster.draw(seq.into()).fallback) {
+        let round = self.next_round(state, project_id, consensus, (task.function.clone(), input, gas_limit))?;
+        let (round_id, mut changes) = (round.entry.round_id, Changes::default());
+        if let Some(key) = once {
+            changes.put(IDEMPOTENCY, key, json(&round_id));
+        }
+        self.open_round(state, round, &mut changes)?;
+        Ok(round_id)
+    }
+
+    /// One task, with an empty input, for each interval in which a block arrives.
+    pub(super) fn issue_scheduled(&self, state: &mut State) -> Result<()> {
+        for (&project_id, _) in state.projects.clone().iter() {
+            let Some(signed) = self.manifest_at(state, project_id, state.now)? else { continue };
+            let (consensus, work) = (&signed.manifest.consensus, &signed.manifest.consensus.work);
+            let TaskSource::Schedule { function, gas_limit, interval_secs } = &work.task_source else { continue };
+            let due = state.now - state.now % interval_secs;
+            if get_json(&self.db, SCHEDULED, project_id)?.is_none_or(|last: u64| last < due) {
+                let call = (function.clone(), Bytes::new(), work.max_gas_limit.min(*gas_limit));
+                let round = self.next_round(state, project_id, consensus, call)?;
+                self.open_round(state, round, Changes::default().put(SCHEDULED, project_id, json(&due)))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn next_seq(&self, epoch: ProjectEpoch) -> Result<u32> {
+        Ok(get_json(&self.db, NEXT_SEQ, epoch.snapshot_key().subject)?.unwrap_or(0))
+    }
+
+    fn next_round(
+        &self,
+        state: &State,
+        project_id: B256,
+        consensus: &Consensus,
+        (function, input, gas_limit): (String, Bytes, u64),
+    ) -> Result<Unsealed> {
+        let epoch = ProjectEpoch { project_id, epoch: consensus.work.epoch_secs.epoch_at(state.now) };
+        let (seq, is_funded) = (self.next_seq(epoch)?, state.funded.contains(&consensus.economics.vault));
+        let route = match self.valid_epoch(epoch)?.filter(|valid| is_funded && !valid.roster.draw(seq.into()).fallback)
+        {
             Some(valid) => Route::Committee(sealed::Committee {
                 consensus_hash: to_bytes(consensus.hash()),
                 set_hash: to_bytes(valid.roster.set_hash),
@@ -111,16 +148,10 @@ impl Hub {
             }),
             None => Route::FallbackNonce(to_bytes(rand::random::<[u8; 16]>())),
         };
-        let (module_address, function) = (to_bytes(consensus.modules.worker), task.function.clone());
+        let module_address = to_bytes(consensus.modules.worker);
         let round =
             sealed::Round { seq, module_address, function, input, gas_limit, issued_at: state.now, route: Some(route) };
-        let round = self.unsealed(epoch, round)?;
-        let (round_id, mut changes) = (round.entry.round_id, Changes::default());
-        if let Some(key) = once {
-            changes.put(IDEMPOTENCY, key, json(&round_id));
-        }
-        self.open_round(state, round, changes.put(NEXT_SEQ, subject, json(&next_seq)))?;
-        Ok(round_id)
+        self.unsealed(epoch, round)
     }
 
     pub(super) fn task(&self, round_id: RoundId) -> Result<TaskView, ApiError> {

@@ -1,4 +1,4 @@
-use quorate::api::rounds::{Page, RoundSummary};
+use quorate::api::{Page, rounds::RoundSummary};
 use quorate_proto::{Certificate, ValidatorSet, round_subject};
 use quorate_rules::necter::{
     manifest::SignedManifest,

@@ -5,18 +5,32 @@ use std::{
     time::Duration,
 };
 
-use alloy_primitives::B256;
+use alloy_primitives::{Address, B256, U256, keccak256};
+use alloy_sol_types::SolCall;
 use anyhow::{Result, ensure};
-use quorate::{api::rounds::Round, files::read_json, node::NodeStatus};
-use quorate_proto::{Certificate, ClaimKey, Network};
-use quorate_rules::necter::{canon::Canonical, keys::Endorsement, receipt::Receipt, snapshot::Snapshot};
+use quorate::{
+    api::{Page, rounds::Round},
+    files::{read_json, read_text},
+    hub::CertifiedTable,
+    node::NodeStatus,
+};
+use quorate_chain::contracts::{NectaToken, Staking};
+use quorate_proto::{Certificate, ClaimKey, Identity, Network};
+use quorate_rules::{
+    necter::{
+        amount::Amount, canon::Canonical, consensus::Consensus, keys::Endorsement, receipt::Receipt, snapshot::Snapshot,
+    },
+    sealed::reputations::Reputations,
+};
+use quorate_storage::keystore::Keystore;
 use quorate_testnet::{
     Owner, Size, Testnet,
     client::{Api, eventually},
-    drive::Driver,
-    hub::TaskView,
+    drive::{Driver, Published, Publisher, mine_in_place},
+    hub::{Slash, SlashStatus, TaskView},
 };
 use serde::Deserialize;
+use serde_json::Value;
 use tempfile::TempDir;
 
 pub const TESTNET: &str = env!("CARGO_BIN_EXE_quorate-testnet");
@@ -84,6 +98,13 @@ impl Net {
         driver
     }
 
+    /// A driver that changes no bonds.
+    pub fn still_driver(&self) -> Driver<'_> {
+        let mut driver = self.driver();
+        driver.churns = false;
+        driver
+    }
+
     /// A driver in a new epoch whose snapshot is certified.
     pub async fn in_new_epoch(&self) -> (Driver<'_>, u64) {
         let driver = self.driver();
@@ -113,7 +134,7 @@ impl Net {
             (Some(finality), _) => finality.hash(),
             (None, id) => {
                 let exec_hash: B256 = id.to_string().strip_prefix("exec:").unwrap().parse().unwrap();
-                alloy_primitives::keccak256([exec_hash, round.summary.receipt_hash.unwrap()].concat())
+                keccak256([exec_hash, round.summary.receipt_hash.unwrap()].concat())
             }
         };
         assert_eq!(
@@ -121,6 +142,61 @@ impl Net {
             ClaimKey::round(self.project, task.epoch, task.seq.into()).claim(task.epoch * 3600, digest)
         );
         round
+    }
+
+    pub fn publisher(&self) -> Publisher<'_> {
+        let (contracts, verifier) = (&self.description.contracts, self.description.verifier);
+        Publisher { chain: &self.chain, contracts, network: &self.network, verifier }
+    }
+
+    /// A project that takes effect in the second hour from now, if its epochs last one.
+    pub async fn publish(&self, slug: &str, funds: Amount, adjust: impl FnOnce(&mut Consensus)) -> Published {
+        let project = self.publisher().register(slug, funds, adjust).await.unwrap();
+        self.hub.post::<Value>("/v1/projects", &project.signed).await.unwrap();
+        project
+    }
+
+    pub async fn snapshot_of(&self, project_id: B256, epoch: u64) -> Snapshot {
+        self.hub.get::<Attested>(&format!("/v1/committees/{project_id}/{epoch}")).await.unwrap().snapshot
+    }
+
+    /// The table that a validator serves, once its certificate is seen to hold and to be for this very table.
+    pub async fn table(&self, validator: usize, project_id: B256, epoch: u64) -> Reputations {
+        let served: CertifiedTable =
+            self.validators[validator].get(&format!("/v1/reputations/{project_id}/{epoch}")).await.unwrap();
+        served.certificate.verify(self.network.id(), &self.network.validators).unwrap();
+        let claim = served.certificate.claim;
+        assert_eq!(claim, ClaimKey::reputation(project_id, epoch).claim(claim.at, keccak256(served.table.get())));
+        serde_json::from_str(served.table.get()).unwrap()
+    }
+
+    pub async fn slashes(&self) -> Result<Vec<Slash>> {
+        Ok(self.hub.get::<Page<Slash>>("/v1/explorer/slashes").await?.items)
+    }
+
+    /// Mines blocks, with no time passing, until the Hub's slashes stand so, newest first.
+    pub async fn await_slashes(&self, statuses: &[SlashStatus]) -> Vec<Slash> {
+        let stand = async || {
+            mine_in_place(&self.chain, &[]).await?;
+            let slashes = self.slashes().await?;
+            ensure!(slashes.iter().map(|slash| &slash.status).eq(statuses), "{slashes:?}");
+            Ok(slashes)
+        };
+        eventually(SOON, stand).await.unwrap()
+    }
+
+    pub async fn tokens_of(&self, account: Address) -> U256 {
+        self.chain.rpc().call(self.network.token, &NectaToken::balanceOfCall { account }).await.unwrap()
+    }
+
+    pub async fn bond_of(&self, subscription_id: B256) -> Staking::subscriptionsReturn {
+        self.chain.rpc().call(self.network.staking, &Staking::subscriptionsCall::new((subscription_id,))).await.unwrap()
+    }
+
+    pub fn identity(&self, validator: usize) -> Identity {
+        let file = |name| self.dir.join(format!("validator-{validator}/{name}"));
+        let keystore: Keystore = read_json("keystore", &file("keystore.json")).unwrap();
+        Identity::new(keystore.decrypt(&read_text("password", &file("password.txt")).unwrap()).unwrap())
     }
 
     pub async fn status(&self, validator: usize) -> Result<NodeStatus> {
@@ -180,10 +256,29 @@ pub fn text(output: &Output) -> String {
 /// Whether the receipt's output is the number of primes up to `limit`, found here by trial division.
 pub fn counts_primes(receipt: &Receipt, limit: u64) -> bool {
     let count = (2..=limit).filter(|n| (2..=n.isqrt()).all(|divisor| n % divisor != 0)).count();
-    receipt.success && receipt.output_hash == alloy_primitives::keccak256(count.to_string())
+    receipt.success && receipt.output_hash == keccak256(count.to_string())
 }
 
 pub async fn until(holds: impl AsyncFn() -> Result<bool>) {
     let attempt = async || holds().await?.then_some(()).ok_or_else(|| anyhow::anyhow!("it does not hold"));
     eventually(SOON, attempt).await.unwrap();
+}
+
+/// Steps an hour on, awaiting the snapshots and closes of those of `projects` whose epochs change, and gives the hour.
+pub async fn step(driver: &Driver<'_>, projects: &[&Published]) -> u64 {
+    let hour = driver.open_window().await.unwrap().epoch;
+    let mut changing = vec![(driver.clone(), hour, 0)];
+    for project in projects {
+        let hours = project.signed.manifest.consensus.work.epoch_secs.secs() / 3600;
+        let starts = hour.is_multiple_of(hours) && hour / hours >= project.first_epoch;
+        changing.extend(starts.then(|| (driver.of(project), hour / hours, project.first_epoch)));
+    }
+    for (driver, epoch, _) in &changing {
+        driver.await_snapshot(*epoch).await.unwrap();
+    }
+    driver.begin_epoch(hour).await.unwrap();
+    for (driver, epoch, _) in changing.iter().filter(|(_, epoch, first)| epoch > first) {
+        driver.close(epoch - 1).await.unwrap();
+    }
+    hour
 }

@@ -80,9 +80,14 @@ async fn the_narrated_run_reaches_an_audit_and_leaves_nothing_behind_however_it_
         );
         let lines = BufReader::new(run.0.stdout.take().unwrap()).lines().map(Result::unwrap);
         let story = lines.take_while(|line| !line.starts_with("Running until Ctrl-C")).collect::<Vec<_>>().join("\n");
-        for told in
-            ["is certified as", "contested, since miner", "the validators re-executed it", "through SecureWeave"]
-        {
+        for told in [
+            "is certified as",
+            "contested, since miner",
+            "the validators re-executed it",
+            "through SecureWeave",
+            "proposed a slash",
+            "miner claims",
+        ] {
             assert!(story.contains(told), "{story}");
         }
         signal(&run, ending);

@@ -1,12 +1,10 @@
 use alloy_primitives::B256;
 use prost::Message;
-use quorate::files::{read_json, read_text};
 use quorate_p2p::{Event, P2p};
 use quorate_proto::{
-    Attestation, Batch, ClaimKey, Identity,
+    Attestation, Batch, ClaimKey,
     wire::{Claims, Request, Response, request::Query, response::Answer},
 };
-use quorate_storage::keystore::Keystore;
 use quorate_testnet::drive::Planned;
 
 use crate::{
@@ -23,10 +21,7 @@ async fn a_member_that_sends_garbage_and_lies_is_counted_named_and_stops_nothing
     let net = Net::up().await;
     let driver = net.driver();
     net.stop("validator-3").unwrap();
-    let keystore: Keystore = read_json("keystore", &net.dir.join("validator-3/keystore.json")).unwrap();
-    let liar = Identity::new(
-        keystore.decrypt(&read_text("password", &net.dir.join("validator-3/password.txt")).unwrap()).unwrap(),
-    );
+    let liar = net.identity(3);
     let (p2p, mut events) = P2p::start(&net.network, liar.node_key(), "127.0.0.1:0".parse().unwrap(), &[]).unwrap();
     let stranger_key = quorate_proto::ed25519::NodeKey::from_seed(B256::repeat_byte(1));
     let (stranger, _) = P2p::start(&net.network, &stranger_key, "127.0.0.1:0".parse().unwrap(), &[]).unwrap();

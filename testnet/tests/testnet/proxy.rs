@@ -1,6 +1,6 @@
 //! Stands between a validator and the testnet's Hub or endpoint, to inject faults.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -23,6 +23,8 @@ type Rule = fn(path: &str, is_post: bool) -> Treatment;
 pub struct Proxy {
     pub url: String,
     rule: Arc<Mutex<Rule>>,
+    /// Replies by path, in place of the target's.
+    pub forged: Arc<Mutex<HashMap<String, Vec<u8>>>>,
 }
 
 impl Proxy {
@@ -30,7 +32,12 @@ impl Proxy {
         let rule: Arc<Mutex<Rule>> = Arc::new(Mutex::new(|_, _| Treatment::Pass));
         let client = quorate_chain::http::client(&target.parse().unwrap(), Duration::from_secs(60)).unwrap();
         let (target, current) = (target.to_string(), rule.clone());
+        let forged: Arc<Mutex<HashMap<String, Vec<u8>>>> = Arc::default();
+        let replies = forged.clone();
         let forward = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
+            if let Some(reply) = replies.lock().get(uri.path()) {
+                return (StatusCode::OK, reply.clone());
+            }
             let treatment = || current.lock()(uri.path(), method == Method::POST);
             if let Treatment::Status(status) = treatment() {
                 return (StatusCode::from_u16(status).unwrap(), Vec::new());
@@ -52,7 +59,7 @@ impl Proxy {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().fallback(forward)).into_future());
-        Self { url, rule }
+        Self { url, rule, forged }
     }
 
     pub fn treat(&self, rule: Rule) {

@@ -207,7 +207,9 @@ async fn a_task_that_traps_runs_out_of_gas_or_never_returns_harms_no_other_round
     assert_eq!((failed.summary.state, failed.proofs.get("certificate")), (RoundState::Failed, None));
     driver.next_epoch().await.unwrap().1.unwrap();
     driver.await_rounds(&driver.run_tasks(&Planned::mix(2, 1)).await.unwrap()).await.unwrap();
-    driver.next_epoch().await.unwrap().1.unwrap();
+    // The close leaves the three unpaid, and pays the rest.
+    driver.close(never[0].epoch).await.unwrap();
+    assert_eq!(driver.paid(never[0].epoch).await.unwrap().totals.units, 1 + 1 + 1 + 5);
     let told: Vec<Told> = net.miners.get("/outcomes").await.unwrap();
     assert!(told.iter().any(|told| (told.round_id, told.outcome) == (never[0].round_id, Outcome::Failed)));
 }

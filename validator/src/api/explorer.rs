@@ -14,6 +14,8 @@ use quorate_rules::{
         canon::Canonical,
         keys::{Endorsement, node_id},
         params::PARAMS,
+        registry::Projects,
+        rewards::RewardReceipt,
         roster::Committee,
     },
     sealed::{body::RoundBody, examine::CertifiedEpoch, round::RoundState},
@@ -21,9 +23,10 @@ use quorate_rules::{
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{ApiError, Json, Path, Reply, rounds};
+use super::{ApiError, Json, Path, Reply, epochs, rounds};
 use crate::{
     archive::{Archive, RoundEntry},
+    hub::CertifiedTable,
     process::unix_time,
     records::from_json,
 };
@@ -33,12 +36,14 @@ pub trait Explorer: Send + Sync + 'static {
     fn archive(&self) -> &Archive;
     /// The head, and whether all is well.
     fn health(&self) -> (Option<Block>, bool);
-    fn has_project(&self, project_id: B256) -> bool;
+    fn projects(&self) -> Arc<Projects>;
     fn attested(&self, epoch: ProjectEpoch) -> Result<Option<AttestedSnapshot>>;
     fn certified_epoch(&self, epoch: ProjectEpoch) -> impl Future<Output = Result<Option<Arc<CertifiedEpoch>>>> + Send;
     fn progress(&self, round: &RoundEntry) -> Result<Progress>;
     /// The fields that show who stands behind a round's result.
     fn proofs(&self, round: &RoundEntry) -> Result<Value>;
+    fn reward_receipt(&self, epoch: ProjectEpoch) -> Result<Option<(RewardReceipt, Option<Certificate>)>>;
+    fn reputation_table(&self, epoch: ProjectEpoch) -> Result<Option<CertifiedTable>>;
 }
 
 #[allow(clippy::large_enum_variant, reason = "never stored")]
@@ -73,6 +78,9 @@ pub fn routes<E: Explorer>() -> Router<Arc<E>> {
         .route("/v1/validators", get(validators::<E>))
         .route("/v1/committees/{project_id}/{epoch}", get(snapshot::<E>))
         .route("/v1/committees/{project_id}/{epoch}/{seq}", get(committee::<E>))
+        .route("/v1/explorer/epochs/{project_id}/{epoch}", get(epochs::one::<E>))
+        .route("/v1/rewards/{project_id}/{epoch}/{miner}", get(epochs::claim::<E>))
+        .route("/v1/reputations/{project_id}/{epoch}", get(epochs::table::<E>))
         .route("/v1/explorer/rounds", get(rounds::all::<E>))
         .route("/v1/explorer/rounds/{round_id}", get(rounds::one::<E>))
         .route("/v1/projects/{project_id}/rounds", get(rounds::of_project::<E>))
@@ -129,7 +137,7 @@ async fn validators<E: Explorer>(State(explorer): State<Arc<E>>) -> Json<Value> 
 }
 
 fn not_attested(explorer: &impl Explorer, project_id: B256) -> ApiError {
-    match explorer.has_project(project_id) {
+    match explorer.projects().get(&project_id).is_some() {
         true => ApiError::new(StatusCode::TOO_EARLY, "not_attested", "the epoch has no attested snapshot"),
         false => ApiError::not_found("project"),
     }

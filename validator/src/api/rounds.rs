@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::{B256, hex};
+use alloy_primitives::B256;
 use anyhow::Context;
 use axum::extract::State;
 use quorate_rules::{
@@ -20,13 +20,10 @@ use serde_json::Value;
 use tokio::task::block_in_place;
 
 use super::{
-    ApiError, Json, Path, Query, Reply,
+    ApiError, Json, Page, Paging, Path, Query, Reply,
     explorer::{Explorer, Progress},
 };
 use crate::archive::RoundEntry;
-
-/// A filter that matches little gives a short page and a cursor, not a long wait.
-const MAX_SCANNED: usize = 5_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RoundSummary {
@@ -81,16 +78,8 @@ pub struct OfferView {
     pub deadline: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Page<T> {
-    pub items: Vec<T>,
-    pub next_cursor: Option<String>,
-}
-
 #[derive(Deserialize)]
 pub(super) struct Filter {
-    limit: Option<usize>,
-    cursor: Option<String>,
     project_id: Option<B256>,
     module: Option<B256>,
     kind: Option<String>,
@@ -172,42 +161,34 @@ fn detail(explorer: &impl Explorer, entry: &RoundEntry, committee: Option<Commit
 
 pub(super) async fn all<E: Explorer>(
     State(explorer): State<Arc<E>>,
+    Query(paging): Query<Paging>,
     Query(filter): Query<Filter>,
 ) -> Reply<Page<RoundSummary>> {
-    block_in_place(|| page(&*explorer, filter))
+    block_in_place(|| page(&*explorer, &paging, filter))
 }
 
 pub(super) async fn of_project<E: Explorer>(
     State(explorer): State<Arc<E>>,
     Path((project_id,)): Path<(B256,)>,
+    Query(paging): Query<Paging>,
     Query(filter): Query<Filter>,
 ) -> Reply<Page<RoundSummary>> {
-    let page = block_in_place(|| page(&*explorer, Filter { project_id: Some(project_id), ..filter }))?;
-    if page.0.items.is_empty() && !explorer.has_project(project_id) {
+    let page = block_in_place(|| page(&*explorer, &paging, Filter { project_id: Some(project_id), ..filter }))?;
+    if page.0.items.is_empty() && explorer.projects().get(&project_id).is_none() {
         Err(ApiError::not_found("project"))
     } else {
         Ok(page)
     }
 }
 
-fn page(explorer: &impl Explorer, filter: Filter) -> Reply<Page<RoundSummary>> {
-    let limit = Some(filter.limit.unwrap_or(50)).filter(|limit| (1..=200).contains(limit));
-    let limit = limit.ok_or_else(|| ApiError::bad_request("`limit` is from 1 to 200"))?;
-    let from = filter.cursor.as_ref().map(hex::decode_to_array::<_, 12>).transpose();
-    let from = from.map_err(|_| ApiError::bad_request("`cursor` is not one that this API gave"))?;
-    let mut items = Vec::new();
-    for (scanned, row) in
-        explorer.archive().newest_first(filter.project_id, from.as_ref().map(|from| &from[..])).enumerate()
-    {
-        let (position, entry) = row?;
-        if items.len() == limit || scanned == MAX_SCANNED {
-            return Ok(Json(Page { items, next_cursor: Some(hex::encode(position)) }));
-        }
+fn page(explorer: &impl Explorer, paging: &Paging, filter: Filter) -> Reply<Page<RoundSummary>> {
+    let from = paging.from::<12>()?;
+    let show = |entry| {
         let summary = summarize(&entry, &explorer.progress(&entry)?);
         let matches = filter.module.is_none_or(|module| module == summary.module_address)
             && filter.kind.as_ref().is_none_or(|kind| *kind == summary.kind)
             && filter.state.is_none_or(|state| state == summary.state);
-        items.extend(matches.then_some(summary));
-    }
-    Ok(Json(Page { items, next_cursor: None }))
+        Ok(matches.then_some(summary))
+    };
+    paging.page(explorer.archive().newest_first(filter.project_id, from.as_deref()), show).map(Json)
 }

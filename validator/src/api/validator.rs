@@ -9,18 +9,21 @@ use quorate_proto::{Certificate, ClaimKey, Kind, Network};
 use quorate_rules::{
     blocks::Block,
     duties::ProjectEpoch,
+    necter::{registry::Projects, rewards::RewardReceipt},
     sealed::{body::RoundBody, examine::CertifiedEpoch, round::RoundState},
 };
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    ApiError, Json, Path, Reply,
+    ApiError, Json, Page, Paging, Path, Query, Reply,
     explorer::{self, AttestedSnapshot, Explorer, Progress},
     with_json_errors,
 };
 use crate::{
     archive::{Archive, RoundEntry},
     cli::member_card,
+    evidence::Summary,
+    hub::CertifiedTable,
     node::Node,
     records::from_json,
     secureweave,
@@ -32,6 +35,8 @@ pub fn routes(node: Arc<Node>) -> Router {
     let routes = explorer::routes()
         .route("/v1/validator-sets/{set_id}", get(validator_set))
         .route("/v1/certificates/{kind}/{subject}", get(certificate))
+        .route("/v1/evidence", get(evidence_list))
+        .route("/v1/evidence/{id}", get(evidence))
         .route("/v1/node", get(async |State(node): Shared| Json(node.status())))
         .route("/livez", get(async || Json(json!({"status": "ok"}))))
         .route("/readyz", get(readiness))
@@ -52,6 +57,15 @@ async fn validator_set(State(node): Shared, Path((set_id,)): Path<(u64,)>) -> Re
 async fn certificate(State(node): Shared, Path((kind, subject)): Path<(Kind, B256)>) -> Reply<Certificate> {
     let certificate = node.certificates.certificate(node.network_id, ClaimKey { kind, subject })?;
     certificate.map(Json).ok_or_else(|| ApiError::not_found("certificate"))
+}
+
+async fn evidence_list(State(node): Shared, Query(paging): Query<Paging>) -> Reply<Page<Summary>> {
+    paging.page(node.locker.newest_first(paging.from::<8>()?.as_deref()), |summary| Ok(Some(summary))).map(Json)
+}
+
+async fn evidence(State(node): Shared, Path((id,)): Path<(B256,)>) -> Reply<Box<RawValue>> {
+    let file = tokio::task::block_in_place(|| node.locker.file(id))?.ok_or_else(|| ApiError::not_found("evidence"))?;
+    Ok(Json(from_json(&file)?))
 }
 
 async fn readiness(State(node): Shared) -> Reply {
@@ -77,8 +91,8 @@ impl Explorer for Node {
         (status.duties.head, status.not_ready.is_empty())
     }
 
-    fn has_project(&self, project_id: B256) -> bool {
-        self.duties.lock().projects().get(&project_id).is_some()
+    fn projects(&self) -> Arc<Projects> {
+        self.duties.lock().projects().clone()
     }
 
     fn attested(&self, epoch: ProjectEpoch) -> Result<Option<AttestedSnapshot>> {
@@ -86,7 +100,8 @@ impl Explorer for Node {
             return Ok(None);
         };
         let (body, set_hash) = (self.certificates.body(&certificate.claim)?, certificate.claim.digest);
-        let mut attested = AttestedSnapshot::new(&self.network, &body, set_hash, secureweave::held(self, set_hash)?)?;
+        let mut attested =
+            AttestedSnapshot::new(&self.network, &body, set_hash, secureweave::attestations(self, set_hash)?)?;
         attested.certificate = Some(certificate);
         Ok(Some(attested))
     }
@@ -109,5 +124,14 @@ impl Explorer for Node {
 
     fn proofs(&self, round: &RoundEntry) -> Result<Value> {
         Ok(json!({"certificate": self.certificates.certificate(self.network_id, round.slot.key())?}))
+    }
+
+    fn reward_receipt(&self, epoch: ProjectEpoch) -> Result<Option<(RewardReceipt, Option<Certificate>)>> {
+        let certificate = self.certificates.certificate(self.network_id, epoch.rewards_key())?;
+        certificate.map(|held| Ok((secureweave::reward_receipt(self, &held.claim)?, Some(held)))).transpose()
+    }
+
+    fn reputation_table(&self, epoch: ProjectEpoch) -> Result<Option<CertifiedTable>> {
+        secureweave::certified_table(self, epoch.reputation_key())
     }
 }

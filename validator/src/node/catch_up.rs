@@ -21,7 +21,7 @@ const MAX_PAGES: usize = 16;
 impl Node {
     /// `certified` and `bodies` have been verified.
     pub(super) fn store(self: &Arc<Self>, certified: CertifiedBatch, bodies: &[Bytes]) -> Result<()> {
-        for held in self.certificates.insert(&certified, bodies, secureweave::lanes)? {
+        for held in self.certificates.insert(&certified, bodies, |claim, body| secureweave::lanes(self, claim, body))? {
             self.alarms.raise(
                 format!("conflict-{}-{}", held.kind, hex::encode(&held.subject[..8])),
                 format!(

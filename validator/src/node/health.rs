@@ -7,7 +7,11 @@ use quorate_rules::duties::DutyStatus;
 use serde::{Deserialize, Serialize};
 
 use super::Node;
-use crate::{alarms::Alarm, process::unix_time, secureweave};
+use crate::{
+    alarms::Alarm,
+    process::unix_time,
+    secureweave::{self, EvmSink, SettlementStatus},
+};
 
 const KEPT_REPORTS: usize = 100;
 
@@ -29,6 +33,8 @@ pub struct NodeStatus {
     /// Certificates whose Necter form the Hub has yet to accept, counted up to 1000.
     pub undelivered: usize,
     pub delivery_problem: Option<String>,
+    /// `None` without a wallet.
+    pub settlement: Option<SettlementStatus>,
     pub alarms: Vec<Alarm>,
     /// The last hundred since the node started, oldest first.
     pub reports: Vec<Reported>,
@@ -76,6 +82,7 @@ impl Node {
             duties,
             undelivered: self.certificates.outbox(secureweave::HUB, None, 1000).map_or(0, |owed| owed.len()),
             delivery_problem: self.delivery_problem.lock().clone(),
+            settlement: self.evm_sink.as_ref().map(EvmSink::status),
             alarms,
             reports: self.reports.lock().iter().cloned().collect(),
         }

@@ -2,11 +2,13 @@
 
 mod catch_up;
 mod chain;
+mod closes;
 mod documents;
 mod health;
 mod peers;
 mod perform;
 mod rounds;
+mod seals;
 mod signer;
 mod snapshot;
 mod start;
@@ -18,7 +20,7 @@ pub use health::{NodeStatus, Reported};
 use parking_lot::Mutex;
 use quorate_chain::ChainError;
 use quorate_p2p::P2p;
-use quorate_proto::{Batch, Identity, Malformed, Network};
+use quorate_proto::{Batch, Identity, Malformed, Network, evidence::Unproven};
 use quorate_rules::{
     Millis,
     duties::{Duties, Input},
@@ -32,8 +34,10 @@ use crate::{
     alarms::Alarms,
     archive::Archive,
     config::Config,
+    evidence::{Evidence, Locker},
     hub::{HubClient, HubError},
     metrics::{Metrics, Sender},
+    secureweave::EvmSink,
 };
 
 pub(crate) struct Node {
@@ -46,7 +50,10 @@ pub(crate) struct Node {
     pub db: Arc<Db>,
     pub archive: Archive,
     pub certificates: Certificates,
+    pub locker: Locker,
     pub hub: HubClient,
+    /// `None` without a wallet.
+    pub evm_sink: Option<EvmSink>,
     pub metrics: Metrics,
     pub duties: Mutex<Duties>,
     /// Changes whenever a certificate is stored.
@@ -83,6 +90,14 @@ impl Node {
         let _ = self.fatal.send(error);
     }
 
+    /// Keeps evidence against a validator or the Hub if it holds, and says so once.
+    fn accuse(&self, id: B256, evidence: &Evidence) -> anyhow::Result<()> {
+        if let Some(finding) = tokio::task::block_in_place(|| self.locker.keep(id, evidence, &self.network))? {
+            self.report(format!("{} {}; the evidence is {id}", finding.accused, finding.deed));
+        }
+        Ok(())
+    }
+
     /// Puts a failed job into words. It counts what was malformed, and stops the node if its own disk is the cause.
     pub fn explain(&self, error: anyhow::Error) -> String {
         let text = format!("{error:#}");
@@ -90,7 +105,7 @@ impl Node {
         match (error.downcast_ref(), error.downcast_ref::<ChainError>()) {
             (Some(HubError::Malformed(_)), _) => self.metrics.malformed(Sender::Hub, 1),
             (_, Some(ChainError::Store(_))) => self.stop(error),
-            _ if error.is::<Malformed>() => self.metrics.malformed(Sender::Peer, 1),
+            _ if error.is::<Malformed>() || error.is::<Unproven>() => self.metrics.malformed(Sender::Peer, 1),
             _ if error.is::<StoreError>() => self.stop(error),
             _ => {}
         }

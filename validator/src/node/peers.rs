@@ -15,11 +15,11 @@ use quorate_rules::{duties::Input, quorum};
 use tokio::sync::{Semaphore, mpsc::Receiver};
 
 use super::Node;
-use crate::{metrics::Sender, secureweave};
+use crate::{metrics::Sender, seals::Place, secureweave};
 
 pub(super) const JOURNAL_PAGE: usize = 512;
-/// For each peer, so that none can take the others' share. An honest one has four at most.
-const MAX_REQUESTS_IN_HAND: usize = 6;
+/// For each peer, so that none can take the others' share. An honest one has ten at most.
+const MAX_REQUESTS_IN_HAND: usize = 12;
 
 impl Node {
     pub(super) async fn serve_peers(self: Arc<Self>, mut events: Receiver<Event>) {
@@ -106,10 +106,12 @@ impl Node {
                 let signed = self.duties.lock().signed_batch(&field("root", &root)?).cloned();
                 signed.map(|batch| Answer::Claims(Claims { claims: batch.to_wire() }))
             }
-            Query::Endorsements(digest) => {
-                Some(Answer::Endorsements(secureweave::held_for_peer(self, field("digest", &digest)?)?))
+            Query::Endorsements(claim) => {
+                secureweave::held_for_peer(self, (&claim).try_into()?)?.map(Answer::Endorsements)
             }
-            Query::Submission(cursor) => self.archive.sealed(cursor)?.map(Answer::Submission),
+            Query::SealedAt(place) => self.archive.seals().at(&Place(place))?.map(Answer::Sealed),
+            Query::Sealed(hash) => self.archive.seals().by_hash(field("hash", &hash)?)?.map(Answer::Sealed),
+            Query::LatestSeals(_) => Some(Answer::Seals(self.latest_seals()?)),
         })
     }
 }

@@ -3,17 +3,21 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::TryFutureExt;
 use quorate_rules::{
     duties::{Action, Input, Watch},
     quorum,
 };
 use quorate_storage::{
     Changes,
-    tables::{OPEN_SUBMISSIONS, WATCHES},
+    tables::{OPEN_CLOSES, OPEN_SUBMISSIONS, WATCHES},
 };
 
 use super::Node;
-use crate::records::json;
+use crate::{
+    evidence::{Evidence, offence_id},
+    records::json,
+};
 
 impl Node {
     pub(super) fn perform(self: &Arc<Self>, action: Action) -> Result<()> {
@@ -35,13 +39,22 @@ impl Node {
                 self.answer(async move { Input::Executed { key, result: node.execute(job).await } })
             }
             Action::CatchUp(peer) => self.answer(async move {
-                if let Err(error) = node.catch_up(peer).await {
+                if let Err(error) = node.catch_up(peer).and_then(|()| node.compare_seals(peer)).await {
                     node.explain(error);
                 }
                 Input::CaughtUp(peer)
             }),
             Action::Finished(cursor) => {
                 self.db.write(Changes::default().delete(OPEN_SUBMISSIONS, cursor.to_be_bytes()))?
+            }
+            Action::PullClose(cursor) => self.answer(async move {
+                Input::PulledClose(node.pull_close(cursor).await.map_err(|error| node.explain(error)))
+            }),
+            Action::Close { cursor, consensus_hash } => {
+                self.answer(async move { Input::Closed { cursor, result: node.close(cursor, consensus_hash).await } })
+            }
+            Action::CloseFinished(cursor) => {
+                self.db.write(Changes::default().delete(OPEN_CLOSES, cursor.to_be_bytes()))?
             }
             Action::Watch(watch) => {
                 self.db.write_synced(Changes::default().put(
@@ -85,6 +98,11 @@ impl Node {
             }
             quorum::Action::AskClaims { peer, root } => {
                 tokio::spawn(async move { node.ask_claims(peer, root).await.map_err(|error| node.explain(error)) });
+            }
+            quorum::Action::Accuse(signing) => {
+                let id = offence_id((signing.signer, signing.first.claim.kind, signing.first.claim.subject));
+                let keep = move || node.accuse(id, &Evidence::Validator(signing)).map_err(|error| node.explain(error));
+                tokio::task::spawn_blocking(keep);
             }
             quorum::Action::Report(fault) => self.report(fault),
         }

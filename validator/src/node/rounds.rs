@@ -1,16 +1,14 @@
 //! Fetches, examines and executes the Hub's sealed rounds.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use bytes::Bytes;
 use quorate_proto::{
     Malformed,
+    evidence::DocumentKind,
     sealed::{Submission, round::Route},
-    wire::{request::Query, response::Answer},
 };
 use quorate_rules::{
-    duties::{Intake, ProjectEpoch, Setback},
+    duties::{Intake, Setback},
     necter::{epoch::EpochLength, receipt::Receipt},
     sealed::{
         examine::{Verdict, examine},
@@ -19,7 +17,6 @@ use quorate_rules::{
 };
 use quorate_runtime::{Call, ExecuteError};
 use quorate_storage::tables::OPEN_SUBMISSIONS;
-use rand::seq::IteratorRandom;
 use tokio::task::block_in_place;
 
 use super::Node;
@@ -29,29 +26,22 @@ use crate::{
     records::json,
 };
 
-/// Short, so that a silent peer does not keep us from a Hub that has come back.
-const PEER_PATIENCE: Duration = Duration::from_secs(3);
-
-type Opened = (Bytes, ProjectEpoch, Submission);
+const SUBMISSION: DocumentKind = DocumentKind::Submission;
 
 impl Node {
     pub(super) async fn pull(&self, cursor: u64) -> Result<Option<Intake>> {
-        let from_hub = self.hub.submission(cursor).await;
-        let opened =
-            from_hub.and_then(|sealed| Ok(sealed.map(|sealed| self.open_submission(cursor, sealed)).transpose()?));
-        let (sealed, epoch, submission) = match opened {
-            Ok(None) => return Ok(None),
-            Ok(Some(opened)) => opened,
-            Err(error) => match self.pull_from_peer(cursor).await {
-                Some(opened) => {
-                    self.explain(error.into());
-                    opened
-                }
-                None => return Err(error.into()),
-            },
+        let open = |sealed: &Bytes| match self.hub.open::<Submission>(sealed)? {
+            submission if submission.cursor == cursor => Ok((epoch_of(&submission)?, submission)),
+            submission => Err(Malformed(format!("submission {} where {cursor} was due", submission.cursor))),
         };
-        let Indexed { mut changes, intake, dropped } =
+        let Some((sealed, (epoch, submission))) = self.pull_numbered(SUBMISSION, cursor, open).await? else {
+            return Ok(None);
+        };
+        let Indexed { mut changes, intake, dropped, rival, .. } =
             block_in_place(|| self.archive.index(&sealed, &submission, epoch))?;
+        if let Some(rival) = rival {
+            self.accuse_hub(SUBMISSION, self.archive.seals().numbered(SUBMISSION, rival)?, sealed)?;
+        }
         self.db.write(changes.put(OPEN_SUBMISSIONS, cursor.to_be_bytes(), json(&intake)))?;
         if let Some(first) = dropped.first() {
             self.metrics.malformed(Sender::Hub, dropped.len() as u64);
@@ -61,25 +51,6 @@ impl Node {
             ));
         }
         Ok(Some(intake))
-    }
-
-    /// The seal vouches for a submission whoever passes it on, so we can catch up while the Hub is down.
-    async fn pull_from_peer(&self, cursor: u64) -> Option<Opened> {
-        let peer = self.peers().into_iter().choose(&mut rand::rng())?;
-        let Ok(Ok(Some(Answer::Submission(sealed)))) =
-            tokio::time::timeout(PEER_PATIENCE, self.ask(peer, Query::Submission(cursor))).await
-        else {
-            return None;
-        };
-        self.open_submission(cursor, sealed).map_err(|error| self.explain(error.into())).ok()
-    }
-
-    fn open_submission(&self, cursor: u64, sealed: Bytes) -> Result<Opened, Malformed> {
-        let submission: Submission = self.hub.open(&sealed)?;
-        if submission.cursor != cursor {
-            return Err(Malformed(format!("submission {} where {cursor} was due", submission.cursor)));
-        }
-        Ok((sealed, epoch_of(&submission)?, submission))
     }
 
     pub(super) async fn examine(

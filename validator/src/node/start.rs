@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use quorate_p2p::P2p;
-use quorate_proto::{Identity, Network};
+use quorate_proto::{Identity, Network, evidence::DocumentKind};
 use quorate_rules::duties::{Duties, Input, Resume, TICK};
 use quorate_runtime::WorkerPool;
 use quorate_storage::{Certificates, Db, SigningLog, keystore::Keystore, tables};
@@ -24,6 +24,7 @@ use crate::{
     api,
     archive::Archive,
     config::{Config, http_url},
+    evidence::Locker,
     files::{read_json, read_text},
     hub::HubClient,
     metrics::Metrics,
@@ -48,6 +49,7 @@ pub async fn run(config: Config) -> Result<()> {
         format!("the key in {keystore} is not a validator of the network in {network}")
     })?;
 
+    let evm_sink = secureweave::EvmSink::open(&config, &network)?;
     let signing_log = SigningLog::open(&config.data_dir.signing_log(), member.bls_public_key, network_id)?;
     let db = Arc::new(Db::open_or_create(&config.data_dir.store(), tables::FORMAT)?);
     db.bind("network", network_id)?;
@@ -55,6 +57,8 @@ pub async fn run(config: Config) -> Result<()> {
     let resume = Resume {
         next_cursor: archive.next_cursor()?,
         open: all_json(&db, tables::OPEN_SUBMISSIONS, &[])?,
+        next_close: archive.seals().next_cursor(DocumentKind::Close)?,
+        open_closes: all_json(&db, tables::OPEN_CLOSES, &[])?,
         watches: all_json(&db, tables::WATCHES, &[])?,
     };
     let chain = Chain::new(&config, &network, db.clone()).await?;
@@ -67,6 +71,7 @@ pub async fn run(config: Config) -> Result<()> {
     let node = Arc::new(Node {
         duties: Mutex::new(Duties::new(network_id, Arc::new(network.validators.clone()), me, config.duties, resume)),
         certificates: Certificates::new(db.clone())?,
+        locker: Locker::new(db.clone()),
         hub: HubClient::new(hub_url, &network, identity.node_key().clone())?,
         workers: WorkerPool::new(std::env::current_exe()?, config.worker_deadline),
         alarms: Alarms::new(&config.data_dir),
@@ -83,6 +88,7 @@ pub async fn run(config: Config) -> Result<()> {
         identity,
         db,
         archive,
+        evm_sink,
         p2p,
         chain,
         to_sign,

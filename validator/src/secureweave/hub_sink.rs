@@ -1,18 +1,22 @@
-//! The `hub` sink: our snapshot attestations, finality votes and execution votes, exactly as Necter signs them.
+//! The `hub` sink: attestations, votes and reward receipts exactly as Necter signs them, and reputation tables.
 
-use anyhow::Result;
-use quorate_proto::Kind;
+use anyhow::{Context, Result};
+use quorate_proto::{Claim, ClaimKey, Kind};
 use quorate_rules::{
     duties::ProjectEpoch,
-    necter::keys::{Endorsement, Purpose},
+    necter::{
+        keys::{Endorsement, Purpose},
+        rewards::RewardReceipt,
+    },
     sealed::body::RoundBody,
 };
 use quorate_storage::OutboxEntry;
 use reqwest::StatusCode;
 use tokio::task::block_in_place;
 
+use super::endorsements;
 use crate::{
-    hub::{HubError, Votes},
+    hub::{CertifiedTable, HubError, Votes},
     node::Node,
     records::from_json,
 };
@@ -49,7 +53,31 @@ pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntr
     Ok(done)
 }
 
-fn is_settled(node: &Node, sent: Result<(), HubError>, what: String) -> Result<bool> {
+/// With the attestations that are held.
+pub fn reward_receipt(node: &Node, claim: &Claim) -> Result<RewardReceipt> {
+    let (body, receipt_hash) = (from_json(&node.certificates.body(claim)?)?, claim.digest);
+    Ok(RewardReceipt { body, attestations: endorsements::attestations(node, receipt_hash)?, receipt_hash })
+}
+
+pub fn certified_table(node: &Node, key: ClaimKey) -> Result<Option<CertifiedTable>> {
+    let Some(certificate) = node.certificates.certificate(node.network_id, key)? else { return Ok(None) };
+    Ok(Some(CertifiedTable { table: from_json(&node.certificates.body(&certificate.claim)?)?, certificate }))
+}
+
+/// Delivers one of a close's two claims, and says whether it needs no further attempt.
+pub async fn deliver_close(node: &Node, claim: Claim) -> Result<bool> {
+    let sent = if claim.kind == Kind::Reputation {
+        let table = block_in_place(|| certified_table(node, claim.key()))?;
+        node.hub.send_table(&table.context("a table's certificate is missing")?).await
+    } else if endorsements::gather(node, claim).await? {
+        node.hub.send_receipt(&block_in_place(|| reward_receipt(node, &claim))?).await
+    } else {
+        return Ok(false);
+    };
+    is_settled(node, sent, claim.key().to_string())
+}
+
+pub fn is_settled(node: &Node, sent: Result<(), HubError>, what: String) -> Result<bool> {
     let (result, failure) = match sent {
         Ok(()) | Err(HubError::Status(StatusCode::CONFLICT)) => ("accepted", None),
         // The Hub read it and will never take it.

@@ -4,13 +4,18 @@
 //! delivers at least once, backs off while its destination is down, and never holds up a duty.
 
 mod endorsements;
+mod evm_sink;
 mod hub_sink;
+mod offences;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-pub use endorsements::{held, held_for_peer};
+pub use endorsements::{attestations, held_for_peer};
+pub use evm_sink::{EvmSink, SettlementStatus};
+pub use hub_sink::{certified_table, reward_receipt};
 use quorate_proto::{Claim, Kind};
+use quorate_rules::sealed::body::is_audited;
 use quorate_storage::{Lane, OutboxEntry};
 
 use crate::node::Node;
@@ -18,22 +23,31 @@ use crate::node::Node;
 pub const HUB: Lane = Lane(1);
 /// Gathers a quorum's signatures on a form from peers.
 const ENDORSEMENTS: Lane = Lane(2);
+const EVM: Lane = Lane(3);
+/// These two wait for peers before they go to the Hub, so they have lanes of their own.
+const CLOSES: Lane = Lane(4);
+const OFFENCES: Lane = Lane(5);
 
 const PAGE: usize = 256;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
-pub fn lanes(claim: &Claim) -> &'static [Lane] {
+pub fn lanes(node: &Node, claim: &Claim, body: &[u8]) -> &'static [Lane] {
     match claim.kind {
         Kind::Snapshot => &[HUB, ENDORSEMENTS],
+        Kind::Round if is_audited(body) => &[HUB, OFFENCES],
         Kind::Round => &[HUB],
+        Kind::Rewards if node.evm_sink.is_some() => &[ENDORSEMENTS, CLOSES, EVM],
+        Kind::Rewards => &[ENDORSEMENTS, CLOSES],
+        Kind::Reputation => &[CLOSES],
         _ => &[],
     }
 }
 
 pub fn start(node: &Arc<Node>) {
-    tokio::spawn(drain(node.clone(), HUB));
-    tokio::spawn(drain(node.clone(), ENDORSEMENTS));
+    for lane in [HUB, ENDORSEMENTS, CLOSES, OFFENCES].into_iter().chain(node.evm_sink.is_some().then_some(EVM)) {
+        tokio::spawn(drain(node.clone(), lane));
+    }
 }
 
 async fn drain(node: Arc<Node>, lane: Lane) {
@@ -46,7 +60,8 @@ async fn drain(node: Arc<Node>, lane: Lane) {
             pause = FIRST_PAUSE;
             let _ = stored.changed().await;
         } else {
-            tokio::time::sleep(pause).await;
+            // A turn to settle comes with chain time, so that lane looks at every poll.
+            tokio::time::sleep(if lane == EVM { node.config.poll } else { pause }).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
@@ -60,8 +75,7 @@ async fn pass(node: &Node, lane: Lane, settled: &mut Option<OutboxEntry>) -> Res
         if owed.is_empty() {
             return Ok(complete);
         }
-        let done =
-            if lane == HUB { hub_sink::deliver(node, &owed).await? } else { endorsements::gather(node, &owed).await? };
+        let done = deliver(node, lane, &owed).await?;
         node.certificates.delivered(lane, &done)?;
         complete &= done.len() == owed.len();
         after = owed.last().cloned();
@@ -69,4 +83,24 @@ async fn pass(node: &Node, lane: Lane, settled: &mut Option<OutboxEntry>) -> Res
             settled.clone_from(&after);
         }
     }
+}
+
+/// Returns the entries that need no further attempt.
+async fn deliver(node: &Node, lane: Lane, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntry>> {
+    match lane {
+        HUB => return hub_sink::deliver(node, owed).await,
+        EVM => return evm_sink::deliver(node, owed).await,
+        _ => {}
+    }
+    let mut done = Vec::new();
+    for entry in owed {
+        let attempt = match lane {
+            ENDORSEMENTS => endorsements::gather(node, entry.claim).await,
+            CLOSES => hub_sink::deliver_close(node, entry.claim).await,
+            _ => offences::deliver(node, entry.claim).await,
+        };
+        // One failure must not keep evidence of a later round from being built.
+        done.extend((attempt.map_err(|error| node.explain(error)) == Ok(true)).then(|| entry.clone()));
+    }
+    Ok(done)
 }

@@ -1,4 +1,6 @@
-//! Tells what a new testnet does, from the first bonds to an audited round. Every figure is read from its processes.
+//! Tells what a new testnet does, from the first bonds to a paid reward. Every figure is read from its processes.
+
+mod close;
 
 use alloy_primitives::{B256, U256};
 use anyhow::{Context, Result};
@@ -81,6 +83,8 @@ pub async fn tell(net: &Testnet) -> Result<()> {
         ),
     );
 
+    close::tell(net, &driver, window.epoch, matches!(last, RoundId::Task(_))).await?;
+
     write_json(&net.dir.join("certificate.json"), &certificate)?;
     let (program, dir) = (std::env::current_exe()?, net.dir.display());
     print("\nRunning until Ctrl-C. In another terminal, try:");
@@ -91,6 +95,7 @@ pub async fn tell(net: &Testnet) -> Result<()> {
     ));
     print("  quorate verify --network network.json certificate.json");
     print("  quorate status --config validator-0/quorate.toml");
+    print("  quorate evidence list --config validator-0/quorate.toml");
     print("  quorate-testnet advance --dir . --tasks 20 --contested 2");
     print(format!("  curl {}/v1/explorer/rounds", validator.url));
     Ok(())
