@@ -150,7 +150,14 @@ fn init_keeps_secrets_private_and_run_names_what_is_wrong_with_each_file() {
         .run(&format!("init --json --password-file secret.txt --rpc-url {NOWHERE} --p2p-listen 127.0.0.1:0"), &[]);
     let card: Value = serde_json::from_slice(&init.stdout).unwrap();
     let keystore = folder.read("keystore.json");
-    assert_eq!(fs::metadata(folder.0.path().join("keystore.json")).unwrap().permissions().mode() & 0o777, 0o600);
+    for secret in ["keystore.json", "wallet.json"] {
+        assert_eq!(fs::metadata(folder.0.path().join(secret)).unwrap().permissions().mode() & 0o777, 0o600);
+    }
+    let wallet: Value = serde_json::from_str(&folder.read("wallet.json")).unwrap();
+    assert_eq!(card["wallet"], format!("0x{}", wallet["address"].as_str().unwrap()));
+    assert_eq!(wallet["crypto"]["kdfparams"]["n"], 1 << 18, "a person chose this password");
+    folder.refuses("init --dir other --wallet-keystore wallet.json", 1, "wallet.json exists already");
+    folder.refuses("init --dir other --wallet-keystore one --keystore one", 1, "a file of its own");
     folder.refuses("init", 1, "exists already");
     assert_eq!(folder.read("keystore.json"), keystore);
 
@@ -162,6 +169,8 @@ fn init_keeps_secrets_private_and_run_names_what_is_wrong_with_each_file() {
     folder.refuses("run --password-file wrong.txt", 1, "password");
     folder.write("cut.json", &keystore[..200]);
     folder.refuses("run --keystore cut.json", 1, "the keystore cut.json is not valid");
+    folder.refuses("run --wallet-keystore keystore.json", 1, "the wallet keystore keystore.json is not valid");
+    folder.refuses("run --max-fee-gwei 0", 1, "`max_fee_gwei` must be from 1");
     folder.refuses("run --data-dir elsewhere", 1, "there is no signing log");
     folder.refuses("alarm list --data-dir elsewhere", 1, "not a validator's data folder");
     folder.refuses("alarm clear nothing", 1, "there is no alarm");

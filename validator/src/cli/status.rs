@@ -71,6 +71,13 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
     rows.extend(duties.rounds_problem.clone().map(|problem| ("", problem)));
     rows.push(("outbox", format!("{} waiting for the Hub", status.undelivered)));
     rows.extend(status.delivery_problem.clone().map(|problem| ("", problem)));
+    match &status.settlement {
+        Some(sink) => {
+            rows.push(("settling", format!("{} receipts open; the wallet is {}", sink.open, sink.wallet)));
+            rows.extend(sink.problem.iter().flat_map(|problem| problem.lines()).map(|line| ("", line.into())));
+        }
+        None => rows.push(("settling", "off, since `wallet_keystore` is not set".into())),
+    }
     let latest = &status.reports[status.reports.len().saturating_sub(SHOWN_REPORTS)..];
     rows.extend(
         latest
