@@ -10,6 +10,7 @@ use std::{
 use alloy_primitives::U256;
 use parking_lot::Mutex;
 use quorate_chain::interfold::{decode::Deployment, stand_ins::TestnetBonding};
+use quorate_proto::{Identity, ValidatorSet, bls::SecretKey};
 use serde_json::json;
 
 use crate::{
@@ -124,4 +125,21 @@ async fn an_interrupted_first_sync_shows_progress_and_resumes() {
     world.run_via(&url.await, &arguments).reports(0, &["The chain agrees: it finalized"]);
     let resumed = asked.lock().iter().copied().min().unwrap();
     assert!((100..STALLS_AT + 20).contains(&resumed), "it resumed at block {resumed}");
+}
+
+#[tokio::test]
+async fn a_network_file_names_the_deployment_and_its_chain() {
+    let mut world = World::usual().await;
+    world.decided(5).await;
+    let right = world.deployment.take().unwrap();
+    let member = Identity::new(SecretKey::from_seed(&[1; 32]).unwrap()).member();
+    let validators = ValidatorSet::new(0, 0, vec![member]).unwrap();
+    let trace = |interfold: Deployment| {
+        let network =
+            json!({"v": 1, "name": "audit", "chain_id": 31337, "interfold": interfold, "validators": validators});
+        std::fs::write(world.home.path().join("network.json"), network.to_string()).unwrap();
+        world.run(&["trace", "0", "--network", "network.json"])
+    };
+    trace(right).reports(0, &["The chain agrees: it finalized"]);
+    trace(Deployment { chain_id: 5, ..right }).refuses("use an endpoint of chain 5");
 }
