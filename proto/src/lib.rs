@@ -19,6 +19,7 @@ pub mod ed25519;
 pub mod evidence;
 mod field;
 mod identity;
+pub mod interfold;
 pub mod merkle;
 mod network;
 pub mod sealed;
@@ -31,7 +32,7 @@ pub use certificate::{Certificate, Rejection, Verifier, attest_message};
 pub use claim::{Claim, ClaimKey, Kind, epoch_subject, round_subject};
 pub use field::{Malformed, Version, field, hash_parts, to_bytes, word};
 pub use identity::Identity;
-pub use network::{Hub, Network, network_id};
+pub use network::{Hub, Network, NoHub, network_id};
 pub use set::{MAX_MEMBERS, Member, SetError, ValidatorSet, quorum};
 
 /// Messages between validators.

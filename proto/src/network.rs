@@ -3,13 +3,13 @@
 use alloy_primitives::{Address, B256};
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
-use crate::{ValidatorSet, Version, hash_parts};
+use crate::{ValidatorSet, Version, hash_parts, interfold::Deployment};
 
+/// It serves Necter, Interfold or both. Without Necter, `hub` is `None` and Necter's addresses are zero.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "File", into = "File")]
 pub struct Network {
     pub v: Version<1>,
-    #[serde(deserialize_with = "checked_name")]
     pub name: String,
     pub chain_id: u64,
     /// The collateral token.
@@ -19,13 +19,43 @@ pub struct Network {
     pub validator_registry: Address,
     /// No contract above has an event before this block.
     pub first_block: u64,
-    pub hub: Hub,
+    pub hub: Option<Hub>,
+    pub interfold: Option<Deployment>,
     /// Set 0.
     pub validators: ValidatorSet,
     /// Members' libp2p addresses, each ending in `/p2p/<peer id>`.
-    #[serde(default)]
     pub peers: Vec<String>,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    v: Version<1>,
+    #[serde(deserialize_with = "checked_name")]
+    name: String,
+    chain_id: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    token: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    staking: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project_registry: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    validator_registry: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_block: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hub: Option<Hub>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    interfold: Option<Deployment>,
+    validators: ValidatorSet,
+    #[serde(default)]
+    peers: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the network file names no Hub")]
+pub struct NoHub;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,8 +70,69 @@ impl Network {
         network_id(self.chain_id, self.staking, &self.name)
     }
 
+    pub fn hub(&self) -> Result<&Hub, NoHub> {
+        self.hub.as_ref().ok_or(NoHub)
+    }
+
     pub fn is_valid_name(name: &str) -> bool {
         (1..=64).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    }
+}
+
+impl TryFrom<File> for Network {
+    type Error = String;
+
+    fn try_from(file: File) -> Result<Self, String> {
+        let necter = [
+            ("token", file.token.is_some()),
+            ("staking", file.staking.is_some()),
+            ("project_registry", file.project_registry.is_some()),
+            ("validator_registry", file.validator_registry.is_some()),
+            ("first_block", file.first_block.is_some()),
+            ("hub", file.hub.is_some()),
+        ];
+        match (necter.iter().find(|(_, is_given)| *is_given), necter.iter().find(|(_, is_given)| !is_given)) {
+            (Some((given, _)), Some((missing, _))) => Err(format!(
+                "missing field `{missing}`: with `{given}` the network serves Necter, and needs all of Necter's fields"
+            )),
+            (None, _) if file.interfold.is_none() => {
+                Err("it names nothing to certify: give Necter's contracts and `hub`, or `interfold`".into())
+            }
+            _ => Ok(Self {
+                v: file.v,
+                name: file.name,
+                chain_id: file.chain_id,
+                token: file.token.unwrap_or_default(),
+                staking: file.staking.unwrap_or_default(),
+                project_registry: file.project_registry.unwrap_or_default(),
+                validator_registry: file.validator_registry.unwrap_or_default(),
+                first_block: file.first_block.unwrap_or_default(),
+                hub: file.hub,
+                interfold: file.interfold,
+                validators: file.validators,
+                peers: file.peers,
+            }),
+        }
+    }
+}
+
+impl From<Network> for File {
+    fn from(network: Network) -> Self {
+        let has_necter = network.hub.is_some();
+        Self {
+            v: network.v,
+            name: network.name,
+            chain_id: network.chain_id,
+            token: has_necter.then_some(network.token),
+            staking: has_necter.then_some(network.staking),
+            project_registry: has_necter.then_some(network.project_registry),
+            validator_registry: has_necter.then_some(network.validator_registry),
+            first_block: has_necter.then_some(network.first_block),
+            hub: network.hub,
+            interfold: network.interfold,
+            validators: network.validators,
+            peers: network.peers,
+        }
     }
 }
 

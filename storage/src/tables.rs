@@ -57,3 +57,6 @@ pub const EVIDENCE: Table = Table(22);
 pub const EVIDENCE_ORDER: Table = Table(23);
 /// The accused → how many files are kept against it.
 pub const EVIDENCE_COUNTS: Table = Table(24);
+
+/// E3 id → why that Interfold request gets no signature.
+pub const RULINGS: Table = Table(40);

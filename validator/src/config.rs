@@ -44,6 +44,10 @@ pub struct Options {
     #[arg(long, env = "QUORATE_RPC_URL", value_name = "URL", value_delimiter = ',', hide_env_values = true)]
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub rpc_url: Vec<String>,
+    /// An endpoint of Interfold's chain [default: rpc_url, if that is of the same chain]
+    #[arg(long, env = "QUORATE_INTERFOLD_RPC_URL", value_name = "URL", value_delimiter = ',', hide_env_values = true)]
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub interfold_rpc_url: Vec<String>,
     /// The Hub, if not at the network file's URL
     #[arg(long, env = "QUORATE_HUB_URL", value_name = "URL", hide_env_values = true)]
     pub hub_url: Option<String>,
@@ -102,6 +106,7 @@ pub struct Config {
     pub password_file: PathBuf,
     pub data_dir: DataDir,
     pub rpc_urls: Vec<Url>,
+    pub interfold_rpc_urls: Vec<Url>,
     pub hub_url: Option<Url>,
     pub api_listen: SocketAddr,
     pub p2p_listen: SocketAddr,
@@ -117,6 +122,13 @@ pub struct Config {
 
 #[derive(Debug, Clone)]
 pub struct DataDir(pub PathBuf);
+
+impl Config {
+    /// Only a network that serves Interfold alone can do without them.
+    pub fn required_rpc_urls(&self) -> Result<&[Url]> {
+        required("rpc_url", Some(&self.rpc_urls[..]).filter(|urls| !urls.is_empty()))
+    }
+}
 
 impl DataDir {
     pub fn signing_log(&self) -> PathBuf {
@@ -177,8 +189,11 @@ impl Options {
     }
 
     pub fn resolve(self) -> Result<Config> {
-        let rpc_urls = self.rpc_url.iter().map(|url| http_url("rpc_url", url)).collect::<Result<Vec<_>>>()?;
-        let is_local = quorate_chain::http::is_loopback(required("rpc_url", rpc_urls.first())?);
+        let urls = |key, texts: &[String]| texts.iter().map(|url| http_url(key, url)).collect::<Result<Vec<_>>>();
+        let rpc_urls = urls("rpc_url", &self.rpc_url)?;
+        let interfold_rpc_urls = urls("interfold_rpc_url", &self.interfold_rpc_url)?;
+        let is_local =
+            quorate_chain::http::is_loopback(required("rpc_url", rpc_urls.first().or(interfold_rpc_urls.first()))?);
         let defaults = Settings::default();
         let log_level = self.log_level.as_deref().unwrap_or("info").trim();
         Ok(Config {
@@ -192,6 +207,7 @@ impl Options {
             fee_ceiling: u128::from(positive("max_fee_gwei", self.max_fee_gwei, 50)?) * WEI_PER_GWEI,
             password_file: required("password_file", self.password_file)?,
             rpc_urls,
+            interfold_rpc_urls,
             peers: self.peer,
             duties: Settings {
                 confirmations: positive("confirmations", self.confirmations, defaults.confirmations)?,

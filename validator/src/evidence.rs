@@ -27,7 +27,7 @@ pub const MAX_EVIDENCE_BYTES: usize = 65 << 20;
 const MAX_PER_ACCUSED: u64 = 16;
 pub const HUB: &str = "the Hub";
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(tag = "kind")]
 pub enum Evidence {
     #[serde(rename = "double_signing")]
@@ -40,14 +40,14 @@ pub enum Evidence {
 }
 
 /// What a piece of evidence proves.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Finding {
     pub kind: String,
     pub accused: String,
     pub deed: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Summary {
     pub id: B256,
     /// Wall time.
@@ -81,7 +81,7 @@ impl Evidence {
                 finding("double_signing", format!("validator {}", signing.signer), deed)
             }
             Self::Hub(sealing) => {
-                let thing = sealing.verify(network.id(), network.hub.address)?;
+                let thing = sealing.verify(network.id(), network.hub()?.address)?;
                 finding("double_sealing", HUB.into(), format!("sealed {thing} twice"))
             }
             Self::Miner(evidence) => {

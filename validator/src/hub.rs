@@ -78,13 +78,13 @@ fn malformed(what: &str, cause: impl std::fmt::Display) -> HubError {
 }
 
 impl HubClient {
-    pub fn new(url: Url, network: &Network, key: NodeKey) -> Result<Self, HubError> {
+    pub fn new(url: Url, network: &Network, key: NodeKey) -> anyhow::Result<Self> {
         Ok(Self {
-            client: http::client(&url, TIMEOUT)?,
+            client: http::client(&url, TIMEOUT).map_err(HubError::from)?,
             url,
             key,
             network_id: network.id(),
-            sealer: network.hub.address,
+            sealer: network.hub()?.address,
         })
     }
 

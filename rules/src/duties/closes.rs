@@ -35,7 +35,7 @@ struct Duty {
     problem: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CloseStatus {
     #[serde(flatten)]
     pub epoch: ProjectEpoch,

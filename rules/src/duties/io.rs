@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::B256;
+use alloy_primitives::{B256, U256};
 use quorate_proto::{Batch, ClaimKey};
 use serde::{Deserialize, Serialize};
 
-use super::Report;
+use super::{Finalized, Report, Ruling};
 use crate::{
     blocks::{Block, Boundary},
     necter::{epoch::EpochLength, receipt::Receipt, registry::Projects},
@@ -56,6 +56,10 @@ pub enum Input {
         cursor: u64,
         result: Result<Closed, Obstacle>,
     },
+    /// Sent whenever the finalized block of Interfold's chain moves. No request is missing, but a ticket may be.
+    Interfold(Finalized),
+    /// For each request, a history that lacks none of its logs, or `None` if its certificate or ruling is stored.
+    Confirmed(Vec<(U256, Result<Option<Finalized>, String>)>),
     Quorum(quorum::Input),
     /// The signing log would not record this claim, so no root over it was signed.
     Refused {
@@ -112,13 +116,17 @@ pub enum Action {
         watch: Watch,
         now: Block,
     },
+    /// Show that no log of these Interfold requests is missing. Answered by `Confirmed`.
+    Confirm(Vec<U256>),
+    /// Raise an alarm if it holds differences, and then store it.
+    Rule(Ruling),
     /// Pull the certificates that this peer has and we lack. Answered by `CaughtUp`.
     CatchUp(u32),
     Quorum(quorum::Action),
     Report(Report),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ProjectEpoch {
     pub project_id: B256,
     pub epoch: u64,

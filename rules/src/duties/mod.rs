@@ -5,6 +5,7 @@
 
 mod catch_up;
 mod closes;
+mod committees;
 mod draws;
 mod executions;
 mod feed;
@@ -20,13 +21,16 @@ use std::sync::Arc;
 
 use alloy_primitives::B256;
 pub use closes::CloseStatus;
+pub use committees::{Finalized, InterfoldStatus, Ruling};
 pub use io::{Action, Input, Intake, Notice, ProjectEpoch, Purpose, Query, Setback, Watch};
 use quorate_proto::{Batch, ClaimKey, Kind, ValidatorSet};
 pub use report::Report;
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotStatus;
 
-use self::{catch_up::CatchUp, closes::Closes, rounds::Rounds, snapshots::Snapshots, watches::Watches};
+use self::{
+    catch_up::CatchUp, closes::Closes, committees::Committees, rounds::Rounds, snapshots::Snapshots, watches::Watches,
+};
 use crate::{
     Millis,
     blocks::Block,
@@ -62,7 +66,7 @@ pub struct Resume {
     pub watches: Vec<Watch>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct DutyStatus {
     pub head: Option<Block>,
     pub peers: Vec<u32>,
@@ -74,10 +78,13 @@ pub struct DutyStatus {
     pub closes_pulled: u64,
     /// The oldest that have no certificate yet.
     pub closes: Vec<CloseStatus>,
+    /// `None` until a deployment has been read.
+    pub interfold: Option<InterfoldStatus>,
 }
 
 pub struct Duties {
     settings: Settings,
+    has_hub: bool,
     head: Option<Block>,
     projects: Arc<Projects>,
     quorum: Quorum,
@@ -85,6 +92,7 @@ pub struct Duties {
     watches: Watches,
     rounds: Rounds,
     closes: Closes,
+    committees: Committees,
     catch_up: CatchUp,
 }
 
@@ -116,7 +124,9 @@ impl Duties {
     pub fn new(network_id: B256, set: Arc<ValidatorSet>, me: u32, settings: Settings, resume: Resume) -> Self {
         Self {
             settings,
+            has_hub: true,
             head: None,
+            committees: Committees::new(set.active_from()),
             projects: Arc::default(),
             quorum: Quorum::new(network_id, set, me),
             snapshots: Snapshots::default(),
@@ -127,12 +137,29 @@ impl Duties {
         }
     }
 
+    /// For a network that serves Interfold alone.
+    pub fn without_hub(self) -> Self {
+        Self { has_hub: false, ..self }
+    }
+
     #[must_use]
     pub fn step(&mut self, now: Millis, input: Input) -> Vec<Action> {
         if let Input::Head { head, projects } = &input {
             (self.head, self.projects) = (Some(*head), projects.clone());
         }
-        let Self { settings, head, projects, quorum, snapshots, watches, rounds, closes, catch_up } = self;
+        let Self {
+            settings,
+            has_hub,
+            head,
+            projects,
+            quorum,
+            snapshots,
+            watches,
+            rounds,
+            closes,
+            committees,
+            catch_up,
+        } = self;
         let mut context =
             Context { now, settings: *settings, head: head.unwrap_or_default(), projects, quorum, actions: vec![] };
         let cx = &mut context;
@@ -158,10 +185,13 @@ impl Duties {
             Input::Executed { key, result } => rounds.on_executed(cx, key, result),
             Input::PulledClose(result) => closes.on_pulled(cx, result),
             Input::Closed { cursor, result } => closes.on_closed(cx, cursor, result),
+            Input::Interfold(history) => committees.on_finalized(history),
+            Input::Confirmed(results) => committees.on_confirmed(cx, results),
             Input::Refused { key, reason } => {
                 snapshots.on_refused(key, &reason);
                 rounds.submissions.settle(key);
                 closes.settle(key);
+                committees.settle(key);
                 cx.quorum.close(key);
                 cx.report(Report::Refused { key, reason });
             }
@@ -170,6 +200,7 @@ impl Duties {
                 for key in batch.claims().iter().map(|claim| claim.key()) {
                     rounds.submissions.settle(key);
                     closes.settle(key);
+                    committees.settle(key);
                     if key.kind == Kind::Snapshot {
                         snapshots.on_certified(key);
                         rounds.submissions.on_snapshot(key);
@@ -184,8 +215,11 @@ impl Duties {
             Input::CaughtUp(peer) => drop(catch_up.pulling.remove(&peer)),
         }
         catch_up.drive(cx);
-        closes.drive(cx, &mut rounds.submissions);
-        rounds.drive(cx);
+        committees.drive(cx);
+        if *has_hub {
+            closes.drive(cx, &mut rounds.submissions);
+            rounds.drive(cx);
+        }
         if head.is_some() {
             watches.drive(cx);
             snapshots.drive(cx);
@@ -207,6 +241,10 @@ impl Duties {
         &self.projects
     }
 
+    pub fn interfold(&self) -> Option<&Finalized> {
+        self.committees.history.as_ref()
+    }
+
     pub fn status(&self) -> DutyStatus {
         DutyStatus {
             head: self.head,
@@ -217,6 +255,7 @@ impl Duties {
             rounds_problem: self.rounds.problem().or_else(|| self.closes.feed.problem.clone()),
             closes_pulled: self.closes.feed.next_cursor,
             closes: self.closes.status(&self.quorum),
+            interfold: self.committees.status(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Why a validator signed nothing.
 
+use alloy_primitives::U256;
 use quorate_proto::ClaimKey;
 
 use super::ProjectEpoch;
@@ -17,6 +18,8 @@ pub enum Report {
     CloseRefused { epoch: ProjectEpoch, cause: String },
     #[error("the Hub's close of {epoch} {remark}")]
     CloseDoubted { epoch: ProjectEpoch, remark: String },
+    #[error("cannot check Interfold's request {e3_id:#x}: {cause}")]
+    RequestUnchecked { e3_id: U256, cause: String },
     #[error("the signing log refused {key}: {reason}")]
     Refused { key: ClaimKey, reason: String },
 }

@@ -30,7 +30,11 @@ impl Retry {
     }
 
     pub fn failed(&mut self, now: Millis) {
-        self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        self.failed_for_up_to(now, LONGEST_PAUSE);
+    }
+
+    pub fn failed_for_up_to(&mut self, now: Millis, longest_pause: Millis) {
+        self.pause = (self.pause * 2).clamp(FIRST_PAUSE, longest_pause);
         (self.running, self.due) = (false, now + self.pause);
     }
 

@@ -42,7 +42,7 @@ enum Stage {
     Certified,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SnapshotStatus {
     #[serde(flatten)]
     pub epoch: ProjectEpoch,

@@ -4,7 +4,10 @@ use alloy_primitives::{B256, keccak256};
 use quorate_proto::{Claim, Kind, hash_parts};
 use serde::{Deserialize, Serialize};
 
-use crate::necter::{canon::Canonical, execution::ExecRound, finality::Finality, receipt::Receipt, round_id::RoundId};
+use crate::{
+    interfold::CommitteeRecord,
+    necter::{canon::Canonical, execution::ExecRound, finality::Finality, receipt::Receipt, round_id::RoundId},
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -36,6 +39,10 @@ pub fn is_audited(body: &[u8]) -> bool {
     body.starts_with(br#"{"audited":true"#)
 }
 
+pub fn committee_body(record: &CommitteeRecord) -> Vec<u8> {
+    serde_json::to_vec(record).expect("a record has only string keys")
+}
+
 /// Far above the largest: 47 voters.
 const MAX_ROUND_BODY_BYTES: usize = 16 << 10;
 
@@ -48,6 +55,8 @@ pub fn is_body_of(claim: &Claim, body: &[u8]) -> bool {
                 && serde_json::from_slice(body)
                     .is_ok_and(|r: RoundBody| r.digest() == claim.digest && r.canonical() == body)
         }
+        Kind::Interfold => serde_json::from_slice(body)
+            .is_ok_and(|record: CommitteeRecord| record.claim() == *claim && committee_body(&record) == body),
         _ => keccak256(body) == claim.digest,
     }
 }

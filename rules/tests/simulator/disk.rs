@@ -32,6 +32,7 @@ pub struct Disk {
     pub closes: Vec<Bytes>,
     pub open_closes: BTreeMap<u64, Notice>,
     pub watches: BTreeMap<ProjectEpoch, Watch>,
+    pub rulings: BTreeSet<B256>,
 }
 
 impl Disk {

@@ -7,6 +7,7 @@ mod chain;
 mod closes;
 mod disk;
 mod hub;
+mod interfold;
 mod liar;
 mod network;
 mod node;

@@ -94,6 +94,10 @@ impl Sim {
                 Action::Watch(watch) => drop(self.node_mut(me).disk.watches.insert(watch.epoch, watch)),
                 Action::Unwatch(epoch) => drop(self.node_mut(me).disk.watches.remove(&epoch)),
                 Action::Alarm { watch, .. } => self.note(me, Note::Alarm(watch)),
+                Action::Rule(ruling) => {
+                    self.node_mut(me).disk.rulings.insert(ruling.e3_id);
+                    self.note(me, Note::Ruled(ruling));
+                }
                 Action::Report(report) => self.note(me, Note::Report(report)),
                 Action::Quorum(quorum::Action::Report(fault)) => self.note(me, Note::Fault(fault)),
                 Action::Quorum(quorum::Action::Gossip(attestation)) => self.gossip(attestation),
@@ -148,6 +152,9 @@ impl Sim {
             Action::Execute { key, job } => {
                 let result = self.setback(me, key, &job, service).map_or_else(|| Ok(true_receipt(&job.input)), Err);
                 Input::Executed { key, result }
+            }
+            Action::Confirm(e3_ids) => {
+                Input::Confirmed(e3_ids.into_iter().map(|id| (id, self.confirm(me, id))).collect())
             }
             Action::CatchUp(peer) => {
                 if service.is_ok() && self.can_reach(me, peer) {

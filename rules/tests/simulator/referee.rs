@@ -8,7 +8,7 @@ use quorate_proto::{Batch, CertifiedBatch, Claim, ClaimKey, Kind};
 use quorate_rules::{
     Millis,
     blocks::Block,
-    duties::{Report, Watch},
+    duties::{Report, Ruling, Watch},
     necter::canon::Canonical,
     quorum::Fault,
     sealed::body::is_body_of,
@@ -28,6 +28,7 @@ pub enum Note {
     Stored(CertifiedBatch),
     Alarm(Watch),
     Report(Report),
+    Ruled(Ruling),
     Fault(Fault),
     /// It holds evidence that this member signed two digests.
     Convicted(u32),
@@ -60,7 +61,7 @@ impl Sim {
             }
             Note::Fault(Fault::Outvoted { certified, .. }) => assert!(self.is_split(certified), "nobody differed"),
             Note::Convicted(peer) => assert!(self.liars.contains_key(peer), "evidence against the honest {peer}"),
-            Note::Stored(_) | Note::Report(_) => {}
+            Note::Stored(_) | Note::Report(_) | Note::Ruled(_) => {}
         }
         self.referee.history.push((self.now, me, note));
     }
@@ -108,7 +109,9 @@ impl Sim {
             let deep = beacons.filter(|&block| self.chain.greatest_depth(block) >= SETTINGS.confirmations);
             return deep.map(|block| self.set_hash(at / 3600, block)).collect();
         }
-        if let Some(truth) = self.hub.close_truths.get(&key).filter(|truth| truth.at == at) {
+        if let Some(truth) =
+            self.hub.close_truths.get(&key).or(self.interfold.truths.get(&key)).filter(|truth| truth.at == at)
+        {
             return [truth.digest].into();
         }
         let truths = self.hub.truths.get(&key).filter(|(start, _)| *start == at).into_iter().flat_map(|(_, all)| all);
@@ -133,7 +136,8 @@ impl Sim {
 
     fn require_true(&self, claim: &Claim) {
         let truths = self.true_digests(claim.key(), claim.at);
-        assert!(claim.at.is_multiple_of(3600) && truths.contains(&claim.digest), "{claim:?} is not among {truths:?}");
+        let is_well_timed = claim.kind == Kind::Interfold || claim.at.is_multiple_of(3600);
+        assert!(is_well_timed && truths.contains(&claim.digest), "{claim:?} is not among {truths:?}");
     }
 
     fn set_hash(&self, epoch: u64, beacon: Block) -> B256 {

@@ -18,6 +18,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use crate::{
     chain::{BLOCK_SECS, Chain},
     hub::Hub,
+    interfold::Deployment,
     liar::Lie,
     node::Node,
     project::{FIRST_EPOCH, beacon_time},
@@ -62,6 +63,7 @@ pub struct Sim {
     pub weather: Weather,
     pub chain: Chain,
     pub hub: Hub,
+    pub interfold: Deployment,
     pub set: Arc<ValidatorSet>,
     pub liars: BTreeMap<u32, Lie>,
     /// These reach each other, and nobody else.
@@ -88,6 +90,7 @@ impl Sim {
             now: 0,
             weather: Weather::CALM,
             hub: Hub::default(),
+            interfold: Deployment::default(),
             set: Arc::new(set),
             liars: BTreeMap::new(),
             cut_off: BTreeSet::new(),
@@ -206,6 +209,7 @@ impl Sim {
             // Each validator polls its endpoint at its own moments.
             if self.chance(0.5) {
                 self.send_head(me);
+                self.send_interfold(me);
             }
             self.feed(me, Input::Tick);
         }

@@ -95,7 +95,8 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         project_registry: contracts.project_registry,
         validator_registry: contracts.validator_registry,
         first_block: contracts.first_block,
-        hub: Hub { url: hub_url.clone(), address: wallet(sealing_secret)?.address() },
+        hub: Some(Hub { url: hub_url.clone(), address: wallet(sealing_secret)?.address() }),
+        interfold: None,
         peers: inits.iter().map(address).collect(),
         validators: ValidatorSet::new(
             0,

@@ -72,7 +72,7 @@ pub async fn run(config: MinersConfig) -> Result<()> {
     let host = Arc::new(Host {
         network_id: network.id(),
         keys: config.miners.iter().map(|miner| (miner.node_key().public_key(), miner.node_key())).collect(),
-        hub: HubClient::new(network.hub.url.parse()?, &network, NodeKey::from_seed(random_secret()))?,
+        hub: HubClient::new(network.hub()?.url.parse()?, &network, NodeKey::from_seed(random_secret()))?,
         workers: WorkerPool::new(std::env::current_exe()?, WORKER_DEADLINE),
         modules: Default::default(),
         script: Default::default(),
@@ -89,7 +89,7 @@ pub async fn run(config: MinersConfig) -> Result<()> {
     let listener =
         TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
     tokio::spawn(axum::serve(listener, routes.with_state(host.clone())).into_future());
-    let url = format!("{}{}", network.hub.url.replacen("http", "ws", 1), relay::PATH);
+    let url = format!("{}{}", network.hub()?.url.replacen("http", "ws", 1), relay::PATH);
     loop {
         if let Err(error) = host.serve(&url).await {
             tracing::debug!("no link to the Hub: {error:#}");

@@ -2,6 +2,7 @@
 
 pub mod epochs;
 pub mod explorer;
+pub mod interfold;
 mod page;
 mod reply;
 pub mod rounds;

@@ -1,53 +1,31 @@
 //! `quorate status`: asks a running validator's API.
 
-use std::time::Duration;
+use anyhow::Result;
+use quorate_rules::duties::InterfoldStatus;
 
-use anyhow::{Context, Result};
-use quorate_chain::http::{self, HttpError};
-use url::Url;
-
-use super::{print, print_json, printable};
-use crate::{
-    config::{Sources, http_url},
-    node::NodeStatus,
-    process::unix_time,
-};
+use super::{print, print_json, printable, remote::Where};
+use crate::{node::NodeStatus, process::unix_time};
 
 const SHOWN_REPORTS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Status {
-    /// The validator's API, if not the config's api_listen
-    #[arg(long, value_name = "URL")]
-    api: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    sources: Sources,
+    node: Where,
 }
 
 impl Status {
     pub fn run(self) -> Result<()> {
-        let api = self
-            .api
-            .map_or_else(|| self.sources.merged().map(|options| format!("http://{}", options.api_listen())), Ok)?;
-        let url = http_url("--api", &api)?.join("/v1/node")?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let status =
-            runtime.block_on(fetch(&url)).with_context(|| format!("no validator answers at {}", http::origin(&url)))?;
+        let status: NodeStatus = self.node.connect()?.get("/v1/node")?;
         if self.json {
             return print_json(&status);
         }
         rows(&status).into_iter().for_each(|(label, text)| print(format!("{label:<10} {}", printable(&text))));
         Ok(())
     }
-}
-
-async fn fetch(url: &Url) -> Result<NodeStatus> {
-    let response =
-        http::client(url, Duration::from_secs(10))?.get(url.clone()).send().await.and_then(|r| r.error_for_status());
-    Ok(serde_json::from_slice(&http::read_body(response.map_err(HttpError::from)?, 16 << 20).await?)?)
 }
 
 fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
@@ -62,6 +40,21 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
     );
     let short = if duties.peers.len() + 1 < *quorum { "; too few for a quorum" } else { "" };
     rows.push(("peers", format!("{} connected {:?}{short}", duties.peers.len(), duties.peers)));
+    if status.serves_necter {
+        rows.extend(necter_rows(status));
+    }
+    rows.extend(duties.interfold.iter().flat_map(interfold_rows));
+    let latest = &status.reports[status.reports.len().saturating_sub(SHOWN_REPORTS)..];
+    rows.extend(
+        latest
+            .iter()
+            .map(|report| ("report", format!("{} s ago: {}", unix_time().saturating_sub(report.at), report.message))),
+    );
+    rows
+}
+
+fn necter_rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
+    let (duties, mut rows) = (&status.duties, Vec::new());
     for duty in &duties.snapshots {
         let left = duty.deadline.saturating_sub(duties.head.map_or(0, |head| head.timestamp));
         rows.push(("snapshot", format!("{}: {}; the epoch starts in {left} s", duty.epoch, duty.stage)));
@@ -69,6 +62,10 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
     }
     rows.push(("rounds", format!("{} open; {} submissions pulled", duties.open_rounds, duties.submissions_pulled)));
     rows.extend(duties.rounds_problem.clone().map(|problem| ("", problem)));
+    for duty in &duties.closes {
+        rows.push(("close", format!("{}: {}", duty.epoch, duty.stage)));
+        rows.extend(duty.problem.clone().map(|problem| ("", problem)));
+    }
     rows.push(("outbox", format!("{} waiting for the Hub", status.undelivered)));
     rows.extend(status.delivery_problem.clone().map(|problem| ("", problem)));
     match &status.settlement {
@@ -78,11 +75,14 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
         }
         None => rows.push(("settling", "off, since `wallet_keystore` is not set".into())),
     }
-    let latest = &status.reports[status.reports.len().saturating_sub(SHOWN_REPORTS)..];
-    rows.extend(
-        latest
-            .iter()
-            .map(|report| ("report", format!("{} s ago: {}", unix_time().saturating_sub(report.at), report.message))),
-    );
     rows
+}
+
+fn interfold_rows(status: &InterfoldStatus) -> Vec<(&'static str, String)> {
+    let InterfoldStatus { finalized, requests, to_check, signed, problem } = status;
+    let requests = if *requests == 1 { "1 request".into() } else { format!("{requests} requests") };
+    let summary =
+        format!("{requests}; {to_check} to check, {signed} short of a quorum; block {} is finalized", finalized.number);
+    let problem = problem.iter().flat_map(|problem| problem.lines()).map(|line| ("", line.into()));
+    [("interfold", summary)].into_iter().chain(problem).collect()
 }

@@ -7,16 +7,21 @@ use std::{
 
 use anyhow::Result;
 use quorate_chain::{ChainError, Follower, Rpc};
-use quorate_proto::Network;
+use quorate_proto::{Network, NoHub};
 use quorate_rules::{
     blocks::Block,
     duties::{Input, Query},
     necter::staking::Ledger,
 };
 use quorate_storage::Db;
+use url::Url;
 
 use super::Node;
-use crate::{config::Config, events::StoredEvents, metrics::Sender};
+use crate::{
+    config::Config,
+    events::StoredEvents,
+    metrics::{Metrics, Sender},
+};
 
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
 
@@ -25,50 +30,87 @@ pub(super) struct Chain {
     pub health: parking_lot::Mutex<ChainHealth>,
 }
 
+/// How following one chain goes.
 pub(super) struct ChainHealth {
+    /// Whose events are followed.
+    subject: &'static str,
     head: Option<Block>,
     pub head_arrived: Instant,
-    pub problem: Option<String>,
+    problem: Option<String>,
     /// Logs and replies dropped, as of the last sync.
     dropped: u64,
 }
 
-impl Chain {
-    /// An endpoint that is down may come back, but if every one serves another chain the config is wrong.
-    pub async fn new(config: &Config, network: &Network, db: Arc<Db>) -> Result<Self> {
-        let wrong_chain = async |url| {
-            let served = Rpc::with_timeout(url, FIRST_CONTACT).ok()?.chain_id().await.ok()?;
-            let endpoint = quorate_chain::http::origin(url);
-            (served != network.chain_id).then_some(ChainError::WrongChain {
-                endpoint,
-                expected: network.chain_id,
-                served,
-            })
-        };
-        let answers = futures::future::join_all(config.rpc_urls.iter().map(wrong_chain)).await;
-        if let Some(error) = answers.into_iter().collect::<Option<Vec<_>>>().and_then(|mut errors| errors.pop()) {
-            return Err(error.into());
-        }
-        let follower =
-            Follower::new(&config.rpc_urls, network.into(), config.max_log_range, Arc::new(StoredEvents(db)))?;
+impl ChainHealth {
+    pub fn new(subject: &'static str) -> Self {
         let problem = Some("the chain's events are still being replayed".into());
-        let health = ChainHealth { head: None, head_arrived: Instant::now(), problem, dropped: 0 };
-        Ok(Self { follower: follower.into(), health: health.into() })
+        Self { subject, head: None, head_arrived: Instant::now(), problem, dropped: 0 }
     }
+
+    /// Takes the outcome of a sync, and says whether its head is new.
+    pub fn record(&mut self, metrics: &Metrics, synced: Result<Block, String>, dropped: u64) -> bool {
+        metrics.malformed(Sender::Endpoint, dropped - std::mem::replace(&mut self.dropped, dropped));
+        let (subject, problem) = (self.subject, synced.as_ref().err());
+        match (&self.problem, problem) {
+            (before, Some(now)) if before.as_ref() != Some(now) => tracing::warn!("cannot follow {subject}: {now}"),
+            (Some(_), None) => tracing::info!("{subject}'s events are replayed and checked"),
+            _ => {}
+        }
+        self.problem = problem.cloned();
+        let is_new = synced.is_ok_and(|head| self.head.replace(head) != Some(head));
+        if is_new {
+            self.head_arrived = Instant::now();
+        }
+        is_new
+    }
+
+    /// Why this chain keeps the node from being ready, if it does.
+    pub fn obstacle(&self, stall: Duration) -> Option<String> {
+        let age = self.head_arrived.elapsed();
+        self.problem.clone().or((age > stall).then(|| format!("no new block has arrived for {} s", age.as_secs())))
+    }
+}
+
+impl Chain {
+    /// `None` if the network does not serve Necter.
+    pub async fn new(config: &Config, network: &Network, db: Arc<Db>) -> Result<Option<Self>> {
+        if network.hub.is_none() {
+            return Ok(None);
+        }
+        let urls = config.required_rpc_urls()?;
+        require_chain(urls, network.chain_id).await?;
+        let follower = Follower::new(urls, network.into(), config.max_log_range, Arc::new(StoredEvents(db)))?;
+        Ok(Some(Self { follower: follower.into(), health: ChainHealth::new("the chain").into() }))
+    }
+}
+
+/// An endpoint that is down may come back, but if every one serves another chain the config is wrong.
+pub(super) async fn require_chain(urls: &[Url], expected: u64) -> Result<(), ChainError> {
+    let wrong_chain = async |url| {
+        let served = Rpc::with_timeout(url, FIRST_CONTACT).ok()?.chain_id().await.ok()?;
+        let endpoint = quorate_chain::http::origin(url);
+        (served != expected).then_some(ChainError::WrongChain { endpoint, expected, served })
+    };
+    let answers = futures::future::join_all(urls.iter().map(wrong_chain)).await;
+    answers.into_iter().collect::<Option<Vec<_>>>().and_then(|mut errors| errors.pop()).map_or(Ok(()), Err)
 }
 
 impl Node {
     pub(super) async fn follow_chain(self: Arc<Self>) {
+        let Some(chain) = &self.chain else { return };
         loop {
-            let failed = self.sync(&mut *self.chain.follower.lock().await).await.is_err();
+            let failed = self.sync(chain, &mut *chain.follower.lock().await).await.is_err();
             tokio::time::sleep(self.config.poll * if failed { 3 } else { 1 }).await;
         }
     }
 
     pub(super) async fn locate(self: Arc<Self>, query: Query) {
+        let Some(chain) = &self.chain else {
+            return self.feed(Input::Located { query, result: Err(NoHub.to_string()) });
+        };
         // Held until the answer is in, so that no later head can overtake it.
-        let mut follower = self.chain.follower.lock().await;
-        let result = match self.sync(&mut follower).await {
+        let mut follower = chain.follower.lock().await;
+        let result = match self.sync(chain, &mut follower).await {
             Ok(()) => follower.locate(query.time).await.map_err(|error| self.explain(error.into())),
             Err(problem) => Err(problem),
         };
@@ -76,28 +118,17 @@ impl Node {
     }
 
     pub(super) async fn ledger_at(&self, block: Block) -> Result<Arc<Ledger>> {
-        Ok(self.chain.follower.lock().await.ledger_at(block).await?)
+        Ok(self.chain.as_ref().ok_or(NoHub)?.follower.lock().await.ledger_at(block).await?)
     }
 
-    async fn sync(self: &Arc<Self>, follower: &mut Follower) -> Result<(), String> {
+    async fn sync(self: &Arc<Self>, chain: &Chain, follower: &mut Follower) -> Result<(), String> {
         let synced = follower.sync().await.map_err(|error| self.explain(error.into()));
-        let mut health = self.chain.health.lock();
-        let dropped_before =
-            std::mem::replace(&mut health.dropped, follower.dropped_logs() + follower.malformed_replies());
-        self.metrics.malformed(Sender::Endpoint, health.dropped - dropped_before);
-        let problem = synced.as_ref().err().cloned();
-        match (&health.problem, &problem) {
-            (before, Some(now)) if before.as_ref() != Some(now) => tracing::warn!("cannot follow the chain: {now}"),
-            (Some(_), None) => tracing::info!("the chain's events are replayed and proven complete"),
-            _ => {}
+        let mut health = chain.health.lock();
+        let dropped = follower.dropped_logs() + follower.malformed_replies();
+        if health.record(&self.metrics, synced.clone(), dropped) {
+            self.feed(Input::Head { head: synced?, projects: follower.projects() });
+            return Ok(());
         }
-        if let Ok(head) = synced
-            && health.head != Some(head)
-        {
-            (health.head, health.head_arrived) = (Some(head), Instant::now());
-            self.feed(Input::Head { head, projects: follower.projects() });
-        }
-        health.problem = problem;
         synced.map(drop)
     }
 }

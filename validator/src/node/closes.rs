@@ -25,7 +25,8 @@ const CLOSE: DocumentKind = DocumentKind::Close;
 
 impl Node {
     pub(super) async fn pull_close(&self, cursor: u64) -> Result<Option<Notice>> {
-        let open = |sealed: &_| match self.hub.open::<Close>(sealed)? {
+        let hub = self.hub()?;
+        let open = |sealed: &_| match hub.open::<Close>(sealed)? {
             close if close.cursor == cursor => Ok((epoch_of(&close)?, close)),
             close => Err(Malformed(format!("close {} where {cursor} was due", close.cursor))),
         };

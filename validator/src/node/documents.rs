@@ -75,7 +75,7 @@ impl Node {
         if let Some(stored) = get_json(&self.db, CONSENSUS, hash)? {
             return Ok(stored);
         }
-        let consensus = self.hub.consensus(hash).await?;
+        let consensus = self.hub()?.consensus(hash).await?;
         self.db.put(CONSENSUS, hash, json(&consensus))?;
         Ok(consensus)
     }
@@ -86,7 +86,7 @@ impl Node {
             if let Some(module) = stored.filter(|module| module.address() == address) {
                 return Ok(module);
             }
-            let module = self.hub.module(address).await?;
+            let module = self.hub()?.module(address).await?;
             self.db.put(MODULES, address, module.to_hbc())?;
             Ok(module)
         };
@@ -123,7 +123,7 @@ impl Node {
             anyhow::Ok(())
         })?;
         for hashes in unknown.chunks(MAX_BINDINGS_PER_REQUEST) {
-            let records = self.hub.bindings(hashes).await?;
+            let records = self.hub()?.bindings(hashes).await?;
             let results = block_in_place(|| Binding::verify_all(&records, (&self.network).into()));
             let mut changes = Changes::default();
             for (record, result) in records.into_iter().zip(results) {

@@ -15,7 +15,7 @@ use crate::{
 
 const KEPT_REPORTS: usize = 100;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct NodeStatus {
     pub version: String,
     pub network: String,
@@ -24,6 +24,7 @@ pub struct NodeStatus {
     pub validator: u32,
     pub validators: usize,
     pub quorum: usize,
+    pub serves_necter: bool,
     /// Empty when the node is ready.
     pub not_ready: Vec<String>,
     pub uptime_secs: u64,
@@ -40,7 +41,7 @@ pub struct NodeStatus {
     pub reports: Vec<Reported>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Reported {
     /// Wall time.
     pub at: u64,
@@ -59,13 +60,14 @@ impl Node {
     }
 
     pub fn status(&self) -> NodeStatus {
-        let (problem, head_age) = {
-            let health = self.chain.health.lock();
-            (health.problem.clone(), health.head_arrived.elapsed())
-        };
-        let stalled =
-            (head_age > self.config.stall).then(|| format!("no new block has arrived for {} s", head_age.as_secs()));
-        let mut not_ready = Vec::from_iter(problem.or(stalled));
+        let (necter, interfold) =
+            (self.chain.as_ref().map(|chain| &chain.health), self.interfold.as_ref().map(|chain| &chain.health));
+        let head_age = necter.or(interfold).map(|health| health.lock().head_arrived.elapsed()).unwrap_or_default();
+        let mut not_ready = Vec::from_iter(necter.and_then(|health| health.lock().obstacle(self.config.stall)));
+        // A broken endpoint that both share is named once.
+        let obstacle = interfold.and_then(|health| health.lock().obstacle(self.config.stall));
+        let obstacle = obstacle.filter(|obstacle| !not_ready.contains(obstacle));
+        not_ready.extend(obstacle.map(|obstacle| format!("Interfold: {obstacle}")));
         let alarms = self.alarms.list().map_err(|error| not_ready.push(format!("{error:#}"))).unwrap_or_default();
         not_ready.extend(alarms.iter().map(|alarm| format!("alarm {}: {}", alarm.id, alarm.message)));
         let duties = self.duties.lock().status();
@@ -76,6 +78,7 @@ impl Node {
             validator: self.me,
             validators: self.network.validators.members().len(),
             quorum: self.network.validators.quorum(),
+            serves_necter: self.hub.is_some(),
             not_ready,
             uptime_secs: self.started.elapsed().as_secs(),
             head_age_secs: head_age.as_secs(),

@@ -5,6 +5,7 @@ mod chain;
 mod closes;
 mod documents;
 mod health;
+mod interfold;
 mod peers;
 mod perform;
 mod rounds;
@@ -20,7 +21,7 @@ pub use health::{NodeStatus, Reported};
 use parking_lot::Mutex;
 use quorate_chain::ChainError;
 use quorate_p2p::P2p;
-use quorate_proto::{Batch, Identity, Malformed, Network, evidence::Unproven};
+use quorate_proto::{Batch, Identity, Malformed, Network, NoHub, evidence::Unproven};
 use quorate_rules::{
     Millis,
     duties::{Duties, Input},
@@ -51,7 +52,6 @@ pub(crate) struct Node {
     pub archive: Archive,
     pub certificates: Certificates,
     pub locker: Locker,
-    pub hub: HubClient,
     /// `None` without a wallet.
     pub evm_sink: Option<EvmSink>,
     pub metrics: Metrics,
@@ -61,7 +61,10 @@ pub(crate) struct Node {
     /// Why the last delivery to the Hub failed, until one succeeds.
     pub delivery_problem: Mutex<Option<String>>,
     p2p: P2p,
-    chain: chain::Chain,
+    /// These two are `None` unless the network serves Necter.
+    hub: Option<HubClient>,
+    chain: Option<chain::Chain>,
+    interfold: Option<interfold::Interfold>,
     documents: documents::Documents,
     workers: WorkerPool,
     alarms: Alarms,
@@ -72,6 +75,10 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    pub fn hub(&self) -> Result<&HubClient, NoHub> {
+        self.hub.as_ref().ok_or(NoHub)
+    }
+
     fn now(&self) -> Millis {
         self.started.elapsed().as_millis() as Millis
     }

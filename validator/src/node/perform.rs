@@ -74,6 +74,8 @@ impl Node {
                     block.number, block.hash, now.number, now.hash
                 ),
             )?,
+            Action::Confirm(e3_ids) => self.answer(async move { node.confirm_requests(e3_ids).await }),
+            Action::Rule(ruling) => self.rule(&ruling)?,
             Action::Report(report) => self.report(report),
             Action::Quorum(action) => self.perform_for_quorum(action),
         }

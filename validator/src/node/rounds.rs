@@ -30,7 +30,8 @@ const SUBMISSION: DocumentKind = DocumentKind::Submission;
 
 impl Node {
     pub(super) async fn pull(&self, cursor: u64) -> Result<Option<Intake>> {
-        let open = |sealed: &Bytes| match self.hub.open::<Submission>(sealed)? {
+        let hub = self.hub()?;
+        let open = |sealed: &Bytes| match hub.open::<Submission>(sealed)? {
             submission if submission.cursor == cursor => Ok((epoch_of(&submission)?, submission)),
             submission => Err(Malformed(format!("submission {} where {cursor} was due", submission.cursor))),
         };

@@ -40,23 +40,23 @@ impl Node {
         cursor: u64,
         open: impl Fn(&Bytes) -> Result<T, Malformed>,
     ) -> Result<Option<(Bytes, T)>> {
-        let Some(from_hub) = self.hub.numbered(kind, cursor).await.transpose() else { return Ok(None) };
+        let Some(from_hub) = self.hub()?.numbered(kind, cursor).await.transpose() else { return Ok(None) };
         self.or_from_peer(from_hub, Query::SealedAt(Place::numbered(kind, cursor).0), open).await.map(Some)
     }
 
     /// Fetches a submission that a close names, if the Hub showed us another in its place.
     pub(super) async fn require_submission(&self, hash: B256) -> Result<Submission> {
-        let seals = self.archive.seals();
+        let (seals, hub) = (self.archive.seals(), self.hub()?);
         if let Some(held) = block_in_place(|| seals.by_hash(hash))? {
             // A close may name the hash of any other kind of document, so the seal is checked again.
-            return Ok(block_in_place(|| self.hub.open(&held)).map_err(Obstacle::from)?);
+            return Ok(block_in_place(|| hub.open(&held)).map_err(Obstacle::from)?);
         }
         let open = |sealed: &Bytes| match document_hash(sealed)? == hash {
-            true => self.hub.open::<Submission>(sealed),
+            true => hub.open::<Submission>(sealed),
             false => Err(Malformed(format!("another document in place of {hash}"))),
         };
         let (sealed, submission) =
-            self.or_from_peer(self.hub.sealed(hash).await, Query::Sealed(to_bytes(hash)), open).await?;
+            self.or_from_peer(hub.sealed(hash).await, Query::Sealed(to_bytes(hash)), open).await?;
         if let Some(ours) = seals.at(&Place::numbered(DocumentKind::Submission, submission.cursor))? {
             self.accuse_hub(DocumentKind::Submission, ours, sealed.clone())?;
         }

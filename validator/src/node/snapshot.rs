@@ -61,7 +61,7 @@ impl Node {
         };
         let mut comparison = block_in_place(|| facts.snapshot().map(|snapshot| Comparison::new(&snapshot, proposed)))?;
         if !comparison.agrees() {
-            let theirs = self.hub.snapshot(epoch).await.unwrap_or_default();
+            let theirs = self.hub()?.snapshot(epoch).await.unwrap_or_default();
             block_in_place(|| comparison.explain(&theirs));
         }
         Ok(Some(comparison))
@@ -73,7 +73,7 @@ impl Node {
         if let Some(held) = self.archive.seals().at(&place)? {
             return Ok(Proposal::reopen(&held)?);
         }
-        let (sealed, mut changes) = (self.hub.proposal(epoch).await?, Changes::default());
+        let (sealed, mut changes) = (self.hub()?.proposal(epoch).await?, Changes::default());
         Seals::put(&mut changes, Some(&place), &sealed)?;
         self.db.write(&mut changes)?;
         let proposal = Proposal::reopen(&sealed)?;

@@ -18,7 +18,7 @@ use tokio::{
 };
 use zeroize::Zeroizing;
 
-use super::{Node, chain::Chain};
+use super::{Node, chain::Chain, interfold::Interfold};
 use crate::{
     alarms::Alarms,
     api,
@@ -37,7 +37,9 @@ pub async fn run(config: Config) -> Result<()> {
     let stop = stop_signal()?;
     let network: Network = read_json("the network file", &config.network)?;
     let network_id = network.id();
-    let hub_url = config.hub_url.clone().map_or_else(|| http_url("hub.url", &network.hub.url), Ok)?;
+    let hub_url =
+        network.hub.as_ref().map(|hub| config.hub_url.clone().map_or_else(|| http_url("hub.url", &hub.url), Ok));
+    let hub_url = hub_url.transpose()?;
     let identity = unlock(&config)?;
     let member = identity.member();
     let me = network
@@ -49,7 +51,7 @@ pub async fn run(config: Config) -> Result<()> {
         format!("the key in {keystore} is not a validator of the network in {network}")
     })?;
 
-    let evm_sink = secureweave::EvmSink::open(&config, &network)?;
+    let evm_sink = if network.hub.is_some() { secureweave::EvmSink::open(&config, &network)? } else { None };
     let signing_log = SigningLog::open(&config.data_dir.signing_log(), member.bls_public_key, network_id)?;
     let db = Arc::new(Db::open_or_create(&config.data_dir.store(), tables::FORMAT)?);
     db.bind("network", network_id)?;
@@ -62,17 +64,19 @@ pub async fn run(config: Config) -> Result<()> {
         watches: all_json(&db, tables::WATCHES, &[])?,
     };
     let chain = Chain::new(&config, &network, db.clone()).await?;
+    let interfold = Interfold::new(&config, &network, db.clone()).await?;
     let api_listener = TcpListener::bind(config.api_listen).await;
     let api_listener = api_listener.with_context(|| format!("cannot serve the API on {}", config.api_listen))?;
     let (p2p, peer_events) = P2p::start(&network, identity.node_key(), config.p2p_listen, &config.peers)?;
 
     let (to_sign, batches) = mpsc::unbounded_channel();
     let (fatal, mut failures) = mpsc::unbounded_channel();
+    let duties = Duties::new(network_id, Arc::new(network.validators.clone()), me, config.duties, resume);
     let node = Arc::new(Node {
-        duties: Mutex::new(Duties::new(network_id, Arc::new(network.validators.clone()), me, config.duties, resume)),
+        duties: Mutex::new(if network.hub.is_some() { duties } else { duties.without_hub() }),
         certificates: Certificates::new(db.clone())?,
         locker: Locker::new(db.clone()),
-        hub: HubClient::new(hub_url, &network, identity.node_key().clone())?,
+        hub: hub_url.map(|url| HubClient::new(url, &network, identity.node_key().clone())).transpose()?,
         workers: WorkerPool::new(std::env::current_exe()?, config.worker_deadline),
         alarms: Alarms::new(&config.data_dir),
         metrics: Metrics::new(),
@@ -91,11 +95,13 @@ pub async fn run(config: Config) -> Result<()> {
         evm_sink,
         p2p,
         chain,
+        interfold,
         to_sign,
         fatal,
     });
     tracing::info!(network = %node.network.name, validator = me, api = %api_listener.local_addr()?, "started");
     tokio::spawn(node.clone().follow_chain());
+    tokio::spawn(node.clone().follow_interfold());
     tokio::spawn(node.clone().sign_batches(signing_log, batches));
     tokio::spawn(node.clone().serve_peers(peer_events));
     tokio::spawn(node.clone().track_peers());

@@ -48,7 +48,7 @@ struct Look {
     setback: Option<Setback>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SettlementStatus {
     pub wallet: Address,
     /// Receipts that are not yet settled and confirmed.

@@ -30,7 +30,7 @@ pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntr
     for entry in snapshots {
         let epoch: ProjectEpoch = block_in_place(|| from_json(&node.certificates.body(&entry.claim)?))?;
         let sent =
-            node.hub.endorse_snapshot(epoch, &Endorsement::sign(key, Purpose::Snapshot, entry.claim.digest)).await;
+            node.hub()?.endorse_snapshot(epoch, &Endorsement::sign(key, Purpose::Snapshot, entry.claim.digest)).await;
         if is_settled(node, sent, format!("our attestation of {epoch}"))? {
             done.push(entry);
         }
@@ -47,7 +47,7 @@ pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntr
         }
         anyhow::Ok(())
     })?;
-    if !rounds.is_empty() && is_settled(node, node.hub.send_votes(&votes).await, "our votes".into())? {
+    if !rounds.is_empty() && is_settled(node, node.hub()?.send_votes(&votes).await, "our votes".into())? {
         done.extend(rounds);
     }
     Ok(done)
@@ -68,9 +68,9 @@ pub fn certified_table(node: &Node, key: ClaimKey) -> Result<Option<CertifiedTab
 pub async fn deliver_close(node: &Node, claim: Claim) -> Result<bool> {
     let sent = if claim.kind == Kind::Reputation {
         let table = block_in_place(|| certified_table(node, claim.key()))?;
-        node.hub.send_table(&table.context("a table's certificate is missing")?).await
+        node.hub()?.send_table(&table.context("a table's certificate is missing")?).await
     } else if endorsements::gather(node, claim).await? {
-        node.hub.send_receipt(&block_in_place(|| reward_receipt(node, &claim))?).await
+        node.hub()?.send_receipt(&block_in_place(|| reward_receipt(node, &claim))?).await
     } else {
         return Ok(false);
     };

@@ -55,7 +55,7 @@ pub async fn deliver(node: &Node, claim: Claim) -> Result<bool> {
     let mut is_done = finality.is_some() || !is_overruled;
     for id in ids {
         let file = node.locker.file(id)?.context("evidence is missing")?;
-        is_done &= is_settled(node, node.hub.send_evidence(file).await, format!("the evidence {id}"))?;
+        is_done &= is_settled(node, node.hub()?.send_evidence(file).await, format!("the evidence {id}"))?;
     }
     Ok(is_done)
 }

@@ -1,12 +1,11 @@
 //! The one place that maps Interfold's logs to the rules' events.
 
 pub mod abi;
-mod deployment;
 
 use abi::{Bonding::BondingEvents, Interfold::InterfoldEvents, Provider::ProviderEvents, Registry::RegistryEvents};
 use alloy_primitives::{Address, B256, LogData};
 use alloy_sol_types::{Error, SolEventInterface};
-pub use deployment::Deployment;
+pub use quorate_proto::interfold::Deployment;
 use quorate_rules::interfold::{AdmissionPolicy, Change, OperatorChange, RequestChange, Setting, Stage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -124,6 +124,11 @@ impl InterfoldFollower {
         }
     }
 
+    /// As the endpoint has it now, with nothing fetched or checked.
+    pub async fn head(&mut self) -> Result<Block, ChainError> {
+        self.on_any_endpoint(|this| Box::pin(this.endpoints.rpc().head())).await
+    }
+
     /// Syncs, and shows that no log is missing that the verdict of this request rests on.
     pub async fn confirm_request(&mut self, e3_id: U256) -> Result<Synced, ChainError> {
         self.answer(Question::Request(e3_id)).await

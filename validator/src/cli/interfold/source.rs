@@ -12,12 +12,13 @@ use quorate_chain::{
     EventStore, FileEvents, Journal, MemoryEvents, Rpc,
     interfold::{self, InterfoldFollower, decode::Deployment},
 };
+use quorate_proto::Network;
 
 use super::{
     progress::{Progress, note},
     text::counted,
 };
-use crate::config::http_url;
+use crate::{config::http_url, files::read_json};
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -31,6 +32,9 @@ pub struct Source {
         hide_env_values = true
     )]
     rpc_url: Vec<String>,
+    /// A network file that names another deployment
+    #[arg(long, value_name = "FILE", conflicts_with = "interfold")]
+    network: Option<PathBuf>,
     /// The Interfold contract of another deployment
     #[arg(long, value_name = "ADDRESS", requires_all = ["registry", "bonding"])]
     interfold: Option<Address>,
@@ -70,6 +74,10 @@ impl Source {
     }
 
     fn deployment(&self, chain_id: u64) -> Result<Deployment> {
+        if let Some(path) = &self.network {
+            let network: Network = read_json("the network file", path)?;
+            return network.interfold.with_context(|| format!("{} names no Interfold deployment", path.display()));
+        }
         if let (Some(interfold), Some(registry), Some(bonding)) = (self.interfold, self.registry, self.bonding) {
             return Ok(Deployment {
                 chain_id,

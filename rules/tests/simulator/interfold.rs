@@ -1,0 +1,232 @@
+//! An Interfold deployment on a chain of its own, and what the validators must make of its requests.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use alloy_primitives::{B256, U256, keccak256};
+use quorate_proto::{Claim, ClaimKey, Kind};
+use quorate_rules::{
+    blocks::Block,
+    duties::{Finalized, Input, Report},
+    interfold::{Change, RequestChange, claim_key},
+};
+use rand::RngExt;
+
+use self::logs::{CHAIN_ID, Chain, REGISTRY, operator};
+use crate::{
+    liar::Lie,
+    referee::Note,
+    seeds::for_each_seed,
+    sim::{Sim, Weather, secs},
+};
+
+#[path = "../interfold/chain.rs"]
+#[allow(dead_code, reason = "it is shared with the tests of Interfold's rules")]
+mod logs;
+
+const ALL: [u32; 4] = [0, 1, 2, 3];
+const NOBODY: [u32; 0] = [];
+
+pub struct Deployment {
+    chain: Chain,
+    finalized: Option<Finalized>,
+    /// The same as endpoints first serve it, which is without the tickets of one operator.
+    unconfirmed: Option<Finalized>,
+    unfinalized_truths: Vec<Claim>,
+    /// The claims that may be signed.
+    pub truths: BTreeMap<ClaimKey, Claim>,
+    /// These validators' endpoints cannot confirm any request.
+    hiding: Vec<u32>,
+}
+
+impl Default for Deployment {
+    fn default() -> Self {
+        let (chain, truths) = (Chain::five(), BTreeMap::new());
+        Self { chain, finalized: None, unconfirmed: None, unfinalized_truths: vec![], truths, hiding: vec![] }
+    }
+}
+
+fn key(e3_id: U256) -> ClaimKey {
+    claim_key(CHAIN_ID, REGISTRY, e3_id)
+}
+
+impl Deployment {
+    fn form_committee(&mut self) -> U256 {
+        let (at, e3_id) = (self.chain.time, self.chain.ripe(0..5));
+        let (seed, (members, _)) = (self.chain.sortition(e3_id).seed().unwrap(), self.chain.winners(e3_id));
+        let committee_hash = keccak256(members.iter().flat_map(|member| member.0).collect::<Vec<u8>>());
+        self.unfinalized_truths.push(key(e3_id).claim(at, keccak256([seed, committee_hash].concat())));
+        self.chain.finalize(e3_id);
+        self.chain.wait(12);
+        e3_id
+    }
+
+    fn seat_a_loser(&mut self) -> U256 {
+        let e3_id = self.chain.ripe(0..5);
+        let (mut members, scores) = self.chain.winners(e3_id);
+        members[0] = (0..5).map(operator).find(|loser| !members.contains(loser)).unwrap();
+        members.sort();
+        self.chain.log(e3_id, RequestChange::Finalized { members, scores });
+        self.chain.wait(12);
+        e3_id
+    }
+
+    fn fail_for_too_few(&mut self) -> U256 {
+        let e3_id = self.chain.ripe(0..2);
+        self.chain.log(e3_id, RequestChange::FormationFailed { candidates: 2, required: 3 });
+        self.chain.log(e3_id, RequestChange::Failed { reason: 2 });
+        self.chain.wait(12);
+        e3_id
+    }
+
+    fn reach_finality(&mut self) {
+        self.truths.extend(self.unfinalized_truths.drain(..).map(|claim| (claim.key(), claim)));
+        self.show_with_finality_at(self.chain.now().block);
+    }
+
+    fn show_with_finality_at(&mut self, number: u64) {
+        let block = Block { number, hash: B256::ZERO, timestamp: self.chain.time };
+        let mut lossy = self.chain.clone();
+        lossy.events.retain(|event| match event.change {
+            Change::Request(_, RequestChange::TicketSubmitted { operator: sender, .. }) => sender != operator(0),
+            _ => true,
+        });
+        self.finalized = Some(Finalized { block, replay: Arc::new(self.chain.replay()) });
+        self.unconfirmed = Some(Finalized { block, replay: Arc::new(lossy.replay()) });
+        self.chain.wait(12);
+    }
+}
+
+impl Sim {
+    pub fn send_interfold(&mut self, me: u32) {
+        let Some(history) = self.interfold.unconfirmed.clone().filter(|_| !self.node(me).endpoint_down) else { return };
+        let Some(process) = &self.node(me).process else { return };
+        if process.duties.interfold().is_none_or(|held| held.block != history.block) {
+            self.feed(me, Input::Interfold(history));
+        }
+    }
+
+    pub fn confirm(&mut self, me: u32, e3_id: U256) -> Result<Option<Finalized>, String> {
+        let disk = &self.node(me).disk;
+        if disk.certified.contains_key(&key(e3_id)) || disk.rulings.contains(&B256::from(e3_id)) {
+            return Ok(None);
+        }
+        if self.interfold.hiding.contains(&me) || self.chance(self.weather.errors) {
+            return Err("logs are missing".into());
+        }
+        Ok(self.interfold.finalized.clone())
+    }
+
+    /// Who ruled on the request, once for each ruling.
+    fn rulings(&self, e3_id: U256, differs: bool) -> Vec<u32> {
+        let ruled = self.referee.history.iter().filter_map(|(_, by, note)| match note {
+            Note::Ruled(ruling) if ruling.e3_id == B256::from(e3_id) && ruling.differences.is_empty() != differs => {
+                Some(*by)
+            }
+            _ => None,
+        });
+        let mut ruled: Vec<_> = ruled.collect();
+        ruled.sort();
+        ruled
+    }
+
+    fn committee_signers(&self) -> Vec<u32> {
+        self.who(|note| matches!(note, Note::Signed(batch) if batch.claims()[0].kind == Kind::Interfold))
+    }
+}
+
+fn story(test: fn(Sim)) {
+    for_each_seed(0..3, |seed| test(Sim::new(seed, 4)));
+}
+
+#[test]
+fn a_committee_is_signed_only_once_its_block_is_finalized() {
+    story(|mut sim| {
+        let e3_id = sim.interfold.form_committee();
+        let decided_in = sim.interfold.chain.sortition(e3_id).decided_at.unwrap().block;
+        sim.interfold.show_with_finality_at(decided_in - 1);
+        sim.run_for(secs(3));
+        assert_eq!(sim.committee_signers(), NOBODY);
+
+        sim.interfold.reach_finality();
+        sim.run_for(secs(2));
+        assert_eq!(sim.holders(key(e3_id)), ALL);
+    });
+}
+
+#[test]
+fn a_wrong_committee_gets_one_alarm_from_each_and_holds_up_no_other() {
+    story(|mut sim| {
+        let (wrong, failed) = (sim.interfold.seat_a_loser(), sim.interfold.fail_for_too_few());
+        let right = sim.interfold.form_committee();
+        sim.interfold.reach_finality();
+        sim.run_for(secs(2));
+        sim.crash(1);
+        sim.start(1);
+        sim.run_for(secs(2));
+        assert_eq!((sim.rulings(wrong, true), sim.rulings(failed, false)), (ALL.into(), ALL.into()));
+        assert_eq!([wrong, failed, right].map(|id| sim.holders(key(id)).len()), [0, 0, 4]);
+    });
+}
+
+#[test]
+fn what_happens_after_the_deciding_block_changes_no_verdict() {
+    story(|mut sim| {
+        let e3_id = sim.interfold.form_committee();
+        sim.interfold.chain.log(e3_id, RequestChange::Expelled { operator: operator(9), active_after: 2 });
+        sim.interfold.reach_finality();
+        sim.run_for(secs(2));
+        assert_eq!(sim.holders(key(e3_id)), ALL);
+    });
+}
+
+#[test]
+fn validators_that_cannot_confirm_the_logs_neither_sign_nor_raise_an_alarm() {
+    story(|mut sim| {
+        sim.interfold.hiding = vec![2, 3];
+        let e3_id = sim.interfold.form_committee();
+        sim.interfold.reach_finality();
+        sim.run_for(secs(5));
+        assert_eq!((sim.committee_signers(), sim.who(|note| matches!(note, Note::Ruled(_)))), (vec![0, 1], vec![]));
+        assert_eq!(sim.who(|note| matches!(note, Note::Report(Report::RequestUnchecked { .. }))), [2, 3]);
+        assert!(sim.status(3).interfold.unwrap().problem.unwrap().contains("logs are missing"));
+
+        sim.interfold.hiding = vec![3];
+        sim.run_for(secs(10));
+        assert_eq!(sim.holders(key(e3_id)), ALL);
+    });
+}
+
+#[test]
+fn a_long_history_is_certified_in_batches() {
+    let mut sim = Sim::new(0, 4);
+    let requests: Vec<_> = (0..70).map(|_| sim.interfold.form_committee()).collect();
+    sim.interfold.reach_finality();
+    sim.run_for(secs(3));
+    assert!(requests.iter().all(|&e3_id| sim.holders(key(e3_id)) == ALL));
+    let batches = sim.node(0).disk.journal.iter().map(|(certified, _)| certified.batch.claims().len());
+    assert_eq!(batches.filter(|claims| *claims > 1).sum::<usize>(), 70);
+    assert_eq!(sim.status(0).interfold.map(|status| (status.to_check, status.signed)), Some((0, 0)));
+}
+
+#[test]
+fn committees_are_certified_through_loss_crashes_and_a_liar() {
+    for_each_seed(0..12, |seed| {
+        let mut sim = Sim::new(seed, 4);
+        sim.corrupt(3, Lie::ALL[seed as usize % Lie::ALL.len()]);
+        let (loss, errors, crashes) = (sim.rng.random_range(0.0..0.6), sim.rng.random_range(0.0..0.3), 0.05);
+        sim.weather = Weather { loss, duplication: 0.2, longest_delay: 2000, longest_work: 500, errors, crashes };
+        let (mut right, mut wrong) = (Vec::new(), Vec::new());
+        for _ in 0..8 {
+            if sim.chance(0.25) {
+                wrong.push(sim.interfold.seat_a_loser());
+            }
+            right.push(sim.interfold.form_committee());
+            sim.interfold.reach_finality();
+            sim.run_for(secs(2));
+        }
+        sim.weather = Weather::CALM;
+        sim.run_for(secs(30));
+        right.iter().for_each(|&e3_id| assert_eq!(sim.holders(key(e3_id)), [0, 1, 2]));
+        wrong.iter().for_each(|&e3_id| assert_eq!(sim.rulings(e3_id, true), [0, 1, 2]));
+    });
+}
