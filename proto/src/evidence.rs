@@ -27,7 +27,7 @@ pub enum Unproven {
     NoConflict,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DoubleSigning {
     pub v: Version<1>,
@@ -39,11 +39,12 @@ pub struct DoubleSigning {
 }
 
 /// A claim, its path to a root, and one member's signature over that root.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SignedClaim {
     pub claim: Claim,
     pub proof: Vec<B256>,
+    #[schemars(with = "crate::schema::Hex<96>")]
     pub signature: bls::SignatureBytes,
 }
 
@@ -79,7 +80,7 @@ impl DoubleSigning {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DocumentKind {
     Proposal,
@@ -87,13 +88,15 @@ pub enum DocumentKind {
     Close,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DoubleSealing {
     pub v: Version<1>,
     pub document: DocumentKind,
     /// As served.
+    #[schemars(with = "String")]
     pub first: alloy_primitives::Bytes,
+    #[schemars(with = "String")]
     pub second: alloy_primitives::Bytes,
 }
 

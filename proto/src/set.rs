@@ -14,9 +14,11 @@ pub const fn quorum(n: usize) -> usize {
     2 * n / 3 + 1
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Member {
+    #[schemars(with = "crate::schema::Hex<48>")]
     pub bls_public_key: bls::PublicKeyBytes,
+    #[schemars(with = "crate::schema::Hex<96>")]
     pub proof_of_possession: bls::SignatureBytes,
     pub public_key: ed25519::PublicKey,
 }

@@ -7,6 +7,7 @@ pub mod interfold;
 pub mod necter;
 pub mod quorum;
 mod recent;
+mod schema;
 pub mod sealed;
 
 pub use recent::Recent;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{config::DataDir, files, process::unix_time};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Alarm {
     pub v: Version<1>,
     pub id: String,

@@ -109,15 +109,17 @@ impl Statement {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Binding {
     pub binding_hash: B256,
     pub issued_at: u64,
     pub message: String,
     pub node_id: String,
+    #[schemars(with = "Option<quorate_proto::schema::Hex<64>>")]
     pub node_signature: Option<ed25519::Signature>,
     pub nonce: Nonce,
     pub owner: Address,
+    #[schemars(with = "Option<quorate_proto::schema::Hex<65>>")]
     pub owner_signature: Option<wallet::Signature>,
     pub public_key: PublicKey,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::blocks::Block;
 
 /// A whole number of hours that divides a day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "u64")]
 pub struct EpochLength(u64);
 
@@ -43,7 +43,7 @@ impl EpochLength {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Beacon {
     pub block_hash: B256,
     pub block_number: u64,

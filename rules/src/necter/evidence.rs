@@ -14,7 +14,7 @@ use super::{
     vote::TaskVote,
 };
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Evidence {
     pub consensus_hash: B256,
     pub epoch: u64,
@@ -28,7 +28,7 @@ pub struct Evidence {
     pub v: Version<1>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Offence {
     Equivocation,
@@ -37,7 +37,7 @@ pub enum Offence {
     MissedSla,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged)]
 pub enum Proof {
     TwoVotes { first: Box<TaskVote>, second: Box<TaskVote> },

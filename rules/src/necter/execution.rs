@@ -14,7 +14,7 @@ use super::{
     round_id::RoundId,
 };
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ExecRound {
     pub function: String,
     pub gas_limit: u64,
@@ -33,7 +33,7 @@ pub struct VersionedRound<'a> {
 }
 
 /// How a call changed one stateful module.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct StateChange {
     pub module_address: B256,
     pub post_root: B256,
@@ -42,7 +42,7 @@ pub struct StateChange {
     pub pre_seq: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ExecVote {
     pub kind: String,
     pub node_id: String,
@@ -52,7 +52,9 @@ pub struct ExecVote {
     pub receipt_hash: B256,
     pub round: ExecRound,
     pub round_id: RoundId,
+    #[schemars(with = "quorate_proto::schema::Hex<64>")]
     pub round_signature: Signature,
+    #[schemars(with = "quorate_proto::schema::Hex<64>")]
     pub signature: Signature,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub state: Vec<StateChange>,

@@ -20,7 +20,7 @@ use super::{
     task::Task,
 };
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Finality {
     pub audited: bool,
     pub epoch: u64,
@@ -33,13 +33,13 @@ pub struct Finality {
     pub voters: Vec<Voter>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Voter {
     pub payout_address: Address,
     pub public_key: PublicKey,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FinalityVote {
     pub finality: Finality,
     pub kind: String,
@@ -47,7 +47,9 @@ pub struct FinalityVote {
     pub public_key: PublicKey,
     pub receipt_hash: B256,
     pub round_id: RoundId,
+    #[schemars(with = "quorate_proto::schema::Hex<64>")]
     pub round_signature: Signature,
+    #[schemars(with = "quorate_proto::schema::Hex<64>")]
     pub signature: Signature,
 }
 

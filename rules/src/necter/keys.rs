@@ -52,10 +52,11 @@ pub fn round_message(
 }
 
 /// Necter's Ed25519 attestation, not to be confused with Quorate's BLS one.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Endorsement {
     pub node_id: String,
     pub public_key: PublicKey,
+    #[schemars(with = "quorate_proto::schema::Hex<64>")]
     pub signature: Signature,
 }
 

@@ -18,7 +18,7 @@ use super::{
 
 pub const MAX_MANIFEST_BYTES: usize = 64 << 10;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Manifest {
     pub chain_id: u64,
     pub consensus: Consensus,
@@ -34,7 +34,7 @@ pub struct Manifest {
     pub version: u32,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "Envelope")]
 pub struct SignedManifest {
     pub consensus_hash: B256,
@@ -42,11 +42,12 @@ pub struct SignedManifest {
     pub manifest_hash: B256,
     pub project_id: B256,
     pub sig_type: String,
+    #[schemars(with = "quorate_proto::schema::Hex<65>")]
     pub signature: wallet::Signature,
 }
 
 /// A signed manifest as Necter may send it, without the values that follow from the manifest.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 struct Envelope {
     consensus_hash: Option<B256>,
     manifest: Manifest,

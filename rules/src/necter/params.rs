@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{amount::Amount, canon::Canonical};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Params {
     pub accept_secs: u64,
     pub activation_delay_secs: u64,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::canon::{self, Canonical};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Receipt {
     pub events_hash: B256,
     pub function: String,

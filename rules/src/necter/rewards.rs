@@ -14,14 +14,14 @@ use super::{
     units::MinerUnits,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Payment {
     pub amount: Amount,
     pub miner: Address,
     pub units: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Totals {
     pub developer: Amount,
     pub gross: Amount,
@@ -70,7 +70,7 @@ pub fn reward_tree(project_id: B256, epoch: u64, amounts: impl IntoIterator<Item
 }
 
 /// The hashed part of a reward receipt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Rewards {
     pub chain_id: u64,
     pub compute_units: Vec<Payment>,
@@ -87,7 +87,7 @@ pub struct Rewards {
     pub vault_address: Address,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RewardReceipt {
     #[serde(flatten)]
     pub body: Rewards,

@@ -22,7 +22,7 @@ pub struct Roster {
 }
 
 /// A slot's draw, as Necter's API shows it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Committee {
     pub project_id: B256,
     pub epoch: u64,
@@ -37,7 +37,7 @@ pub struct Committee {
     pub committee_hash: B256,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Seat {
     pub position: usize,
     pub role: Role,
@@ -47,7 +47,7 @@ pub struct Seat {
     pub weight: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Primary,

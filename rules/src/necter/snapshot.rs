@@ -15,7 +15,7 @@ use super::{
 
 pub const MAX_ENTRIES: usize = 65_536;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Snapshot {
     pub beacon: Beacon,
     pub consensus_hash: B256,
@@ -31,7 +31,7 @@ pub struct Snapshot {
     pub weight_cap: Amount,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Entry {
     pub binding_hash: B256,
     /// The full bond, not the capped one.
@@ -43,14 +43,14 @@ pub struct Entry {
     pub subscription_id: B256,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Exclusion {
     pub node_key: PublicKey,
     pub reason: Reason,
     pub subscription_id: B256,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     Unbound,

@@ -9,7 +9,7 @@ use super::{Code, Invalid, canon::Canonical, consensus::Consensus, round_id::Rou
 pub const MAX_GAS_LIMIT: u64 = 10_000_000_000;
 pub const MAX_INPUT_BYTES: usize = 1 << 20;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Task {
     pub consensus_hash: B256,
     pub epoch: u64,

@@ -14,7 +14,7 @@ use super::{
 };
 
 /// A vote as Necter sends it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TaskVote {
     pub committee: Position,
     pub kind: String,
@@ -24,12 +24,14 @@ pub struct TaskVote {
     pub receipt: Receipt,
     pub receipt_hash: B256,
     pub round_id: RoundId,
+    #[schemars(with = "quorate_proto::schema::Hex<64>")]
     pub round_signature: Signature,
+    #[schemars(with = "quorate_proto::schema::Hex<64>")]
     pub signature: Signature,
     pub task: Task,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Position {
     pub position: u32,
 }
