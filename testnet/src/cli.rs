@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Parser, Subcommand};
 use quorate::{
+    api::interfold::Standing,
     cli::print,
     files::read_json,
     process::{block_on, start_logs, stop_signal},
@@ -15,14 +16,16 @@ use quorate::{
 use tracing::level_filters::LevelFilter;
 
 use crate::{
-    Size, Testnet, clock,
+    Size, Testnet,
+    ciphernodes::{self, Script},
+    clock,
     drive::{Driver, Planned},
     hub,
     layout::TESTNET_FILE,
     miners, story,
 };
 
-/// A local Quorate network: anvil, a Hub, miners and validators
+/// A local Quorate network: anvil, a Hub, miners, ciphernodes and validators
 #[derive(Parser)]
 #[command(name = "quorate-testnet", version)]
 struct Cli {
@@ -41,7 +44,7 @@ struct Place {
 struct Process {
     #[command(flatten)]
     place: Place,
-    /// hub, miners, or a validator such as validator-2
+    /// hub, miners, ciphernodes, or a validator such as validator-2
     name: String,
 }
 
@@ -63,6 +66,21 @@ struct Advance {
     wrong_proposal: bool,
 }
 
+#[derive(Args)]
+struct Committee {
+    #[command(flatten)]
+    place: Place,
+    /// Make the randomness provider answer after its deadline
+    #[arg(long)]
+    late_response: bool,
+    /// Make party 0 publish nothing, so that party 1 takes over
+    #[arg(long)]
+    stall_aggregator: bool,
+    /// Make the registry seat a losing ticket, which raises an alarm at each validator
+    #[arg(long)]
+    wrong_committee: bool,
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Start a testnet, tell what it does up to a paid reward, and run it until Ctrl-C
@@ -82,6 +100,8 @@ enum Command {
     },
     /// Change some bonds, step through epochs and run tasks; exits 1 if a certificate is missing
     Advance(Advance),
+    /// Request an Interfold committee and see it through; exits 1 if it gets no certificate
+    Committee(Committee),
     /// Kill one process with kill -9
     Stop(Process),
     /// Start one process again
@@ -92,6 +112,8 @@ enum Command {
     Hub { config: PathBuf },
     #[command(hide = true)]
     Miners { config: PathBuf },
+    #[command(hide = true)]
+    Ciphernodes { config: PathBuf },
     #[command(hide = true)]
     Clock { dir: PathBuf },
     #[command(hide = true)]
@@ -104,8 +126,14 @@ pub fn main() -> ExitCode {
         return quorate_runtime::worker::serve();
     }
     start_logs(LevelFilter::INFO);
-    let runs_until_stopped =
-        matches!(command, Command::Run { .. } | Command::Hub { .. } | Command::Miners { .. } | Command::Clock { .. });
+    let runs_until_stopped = matches!(
+        command,
+        Command::Run { .. }
+            | Command::Hub { .. }
+            | Command::Miners { .. }
+            | Command::Ciphernodes { .. }
+            | Command::Clock { .. }
+    );
     // A signal drops the command where it stands, and with it any testnet that it owns.
     let run = async {
         let stop = stop_signal()?;
@@ -139,11 +167,13 @@ async fn perform(command: Command) -> Result<()> {
             owner.detach()
         }
         Command::Advance(advance) => advance.run().await,
+        Command::Committee(committee) => committee.run().await,
         Command::Stop(Process { place, name }) => Testnet::open(&place.dir)?.stop(&name),
         Command::Start(Process { place, name }) => Testnet::open(&place.dir)?.start(&name).await,
         Command::Down(place) => Testnet::down(&place.dir),
         Command::Hub { config } => hub::run(read_json("the Hub's config", &config)?).await,
         Command::Miners { config } => miners::run(read_json("the miners' config", &config)?).await,
+        Command::Ciphernodes { config } => ciphernodes::run(read_json("the ciphernodes' config", &config)?).await,
         Command::Clock { dir } => clock::run(&dir).await,
         Command::Worker => unreachable!("a worker starts no runtime"),
     }
@@ -153,6 +183,19 @@ async fn run(dir: &Path, size: Size) -> Result<()> {
     let (net, _owner) = Testnet::up(dir, size, std::env::current_exe()?).await?;
     story::tell(&net).await?;
     std::future::pending().await
+}
+
+impl Committee {
+    async fn run(self) -> Result<()> {
+        let net = Testnet::open(&self.place.dir)?;
+        let stalled_parties = self.stall_aggregator.then_some(0).into_iter().collect();
+        let (late_response, wrong_committee) = (self.late_response, self.wrong_committee);
+        let script = Script { stalled_parties, late_response, wrong_committee, ..Script::default() };
+        let (request, trace) = story::committee::tell(&net, &Driver::new(&net)?, &script).await?;
+        print(format!("\nTo see each ticket:\n  {trace}"));
+        ensure!(request.state == Standing::Certified, "request {} has no certificate", request.e3_id);
+        Ok(())
+    }
 }
 
 impl Advance {

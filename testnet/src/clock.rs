@@ -4,6 +4,7 @@ use std::{fs::File, path::Path, time::Duration};
 
 use anyhow::Result;
 use quorate_rules::necter::{epoch::EpochLength, params::PARAMS};
+use tokio::time::timeout;
 
 use crate::{
     Testnet,
@@ -14,6 +15,7 @@ use crate::{
 pub const BLOCK_SECS: u64 = 12;
 /// Chain time that an idle testnet leaves unused, for tasks that someone submits by hand.
 const RESERVE_SECS: u64 = 1800;
+const PATIENCE: Duration = Duration::from_millis(500);
 
 /// The first beacon time after `time`. Every allowed epoch starts on the hour.
 pub fn next_beacon_time(time: u64) -> u64 {
@@ -38,12 +40,14 @@ impl Testnet {
         if lock.try_lock().is_err() {
             return Ok(());
         }
-        let activity = tokio::time::timeout(Duration::from_millis(500), self.hub_activity()).await;
+        let (hub, ciphernodes) =
+            tokio::join!(timeout(PATIENCE, self.hub_activity()), timeout(PATIENCE, self.ciphernode_activity()));
         let now = self.chain.rpc().head().await?.timestamp;
         let ceiling = next_beacon_time(now) - 1;
-        let step = match activity {
-            Ok(Ok(hub)) if hub.busy => 0,
-            Ok(Ok(hub)) if now <= hub.last_deadline => BLOCK_SECS,
+        let step = match (hub, ciphernodes) {
+            (Ok(Ok(hub)), _) if hub.busy => 0,
+            (Ok(Ok(hub)), _) if now <= hub.last_deadline => BLOCK_SECS,
+            (_, Ok(Ok(ciphernodes))) if now <= ciphernodes.last_deadline => BLOCK_SECS,
             _ => u64::from(now + RESERVE_SECS < ceiling),
         };
         Ok(self.chain.mine_at(ceiling.min(now + step)).await?)

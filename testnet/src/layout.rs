@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use alloy_primitives::{Address, B256};
 use anyhow::{Context, Result};
 use quorate_chain::dev::Contracts;
-use quorate_proto::{Network, Version, ed25519::NodeKey, wallet::Wallet};
+use quorate_proto::{Network, Version, ed25519::NodeKey, interfold::Deployment, wallet::Wallet};
 use quorate_rules::necter::{
     binding::{Binding, BindingAction, Statement},
     keys::Nonce,
@@ -27,9 +27,12 @@ pub struct Description {
     pub contracts: Contracts,
     /// The contract that checks certificates for the vaults.
     pub verifier: Address,
+    pub interfold: Deployment,
     pub hub: String,
     /// Where the miners take their scripted faults.
     pub miners: String,
+    /// Where the ciphernodes take theirs.
+    pub ciphernodes: String,
     pub network_file: PathBuf,
     pub projects: Vec<B256>,
     pub validators: Vec<Validator>,

@@ -11,9 +11,10 @@ use quorate::{
     files::{read_json, write_json},
     node::NodeStatus,
 };
-use quorate_chain::{Rpc, dev::DevChain};
+use quorate_chain::{Rpc, dev::DevChain, interfold::dev::DevInterfold};
 
 use crate::{
+    ciphernodes,
     client::{Api, eventually},
     genesis::{Programs, found},
     hub::Activity,
@@ -38,6 +39,7 @@ pub struct Testnet {
     pub chain: DevChain,
     pub hub: Api,
     pub miners: Api,
+    pub ciphernodes: Api,
     pub validators: Vec<Api>,
     pub(crate) processes: Processes,
 }
@@ -80,7 +82,7 @@ impl Testnet {
     /// `program` is the `quorate-testnet` binary. Returns once every process is ready and connected.
     pub async fn up(dir: &Path, size: Size, program: PathBuf) -> Result<(Self, Owner)> {
         let dir = std::path::absolute(dir)?;
-        let taken = ["run", TESTNET_FILE, "network.json", "hub", "miners", "validator-0"]
+        let taken = ["run", TESTNET_FILE, "network.json", "hub", "miners", "ciphernodes", "validator-0"]
             .iter()
             .any(|name| dir.join(name).exists());
         ensure!(
@@ -98,9 +100,11 @@ impl Testnet {
         write_json(&dir.join(TESTNET_FILE), &found(&dir, size, &programs, &processes).await?)?;
 
         let testnet = Self::open(&dir)?;
-        for name in
-            testnet.description.validators.iter().map(|validator| validator.name.as_str()).chain(["hub", "miners"])
-        {
+        for name in testnet.description.validators.iter().map(|validator| validator.name.as_str()).chain([
+            "hub",
+            "miners",
+            "ciphernodes",
+        ]) {
             testnet.until_connected(name).await?;
         }
         Ok((testnet, owner))
@@ -113,6 +117,7 @@ impl Testnet {
             chain: DevChain::new(Rpc::new(&description.chain_rpc.parse()?)?),
             hub: Api::new(&description.hub)?,
             miners: Api::new(&description.miners)?,
+            ciphernodes: Api::new(&description.ciphernodes)?,
             validators: description
                 .validators
                 .iter()
@@ -153,13 +158,22 @@ impl Testnet {
         self.hub.get("/testnet/activity").await
     }
 
+    pub async fn ciphernode_activity(&self) -> Result<ciphernodes::Activity> {
+        self.ciphernodes.get("/activity").await
+    }
+
+    pub fn interfold(&self) -> DevInterfold {
+        DevInterfold { chain: self.chain.clone(), deployment: self.description.interfold }
+    }
+
     /// Until the process has caught up with the chain and reached the others that are running.
     async fn until_connected(&self, name: &str) -> Result<()> {
         let validators = &self.description.validators;
         let ready = async || {
             if let Some(index) = validators.iter().position(|validator| validator.name == name) {
                 let status: NodeStatus = self.validators[index].get("/v1/node").await?;
-                ensure!(status.duties.head.is_some(), "{}", status.not_ready.join("; "));
+                let has_caught_up = status.duties.head.is_some() && status.duties.interfold.is_some();
+                ensure!(has_caught_up, "{}", status.not_ready.join("; "));
                 let running = validators.iter().filter(|validator| self.is_running(&validator.name)).count();
                 // A peer that is frozen or cut off must not keep `start` from returning.
                 let waited = status.uptime_secs >= 10;
@@ -167,6 +181,8 @@ impl Testnet {
             } else if matches!(name, "hub" | "miners") && self.is_running("hub") {
                 let connected = self.hub_activity().await?.miner_hosts > 0;
                 ensure!(connected || !self.is_running("miners") && name == "hub", "the miners are not connected");
+            } else if name == "ciphernodes" {
+                self.ciphernode_activity().await?;
             }
             Ok(())
         };

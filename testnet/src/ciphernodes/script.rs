@@ -1,4 +1,4 @@
-//! How the ciphernodes and the randomness provider depart from the protocol.
+//! How the ciphernodes, the randomness provider and the registry depart from the protocol.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +14,8 @@ pub struct Script {
     pub stalled_parties: BTreeSet<usize>,
     /// The provider answers only after its deadline.
     pub late_response: bool,
+    /// The registry gives a seat to a losing ticket. Whoever makes the request sets this switch on chain.
+    pub wrong_committee: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

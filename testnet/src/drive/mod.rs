@@ -1,6 +1,7 @@
 //! Moves a testnet through epochs and rounds. Chain time waits at each step for the certificates that belong to it.
 
 mod churn;
+mod committees;
 mod projects;
 mod rewards;
 mod tasks;

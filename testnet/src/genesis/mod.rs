@@ -1,5 +1,6 @@
 //! Founds a network: the chain and its contracts, the keys, the project and the first bonds.
 
+mod interfold;
 mod ports;
 mod programs;
 mod validators;
@@ -17,11 +18,13 @@ use quorate_rules::necter::{amount::Amount, binding::BindingAction, params::PARA
 use serde_json::Value;
 
 use self::{
+    interfold::deploy_interfold,
     ports::Ports,
     validators::{Initialized, init_validator},
 };
 use crate::{
     Size,
+    ciphernodes::CiphernodesConfig,
     client::Api,
     drive::{Publisher, mine_in_place},
     layout::{Description, HubConfig, MINERS_FILE, MinerKeys, MinersConfig, random_secret, wallet},
@@ -36,7 +39,7 @@ const CHAIN_ID: u64 = 31337;
 /// Starts every process, and returns before they are ready.
 pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Processes) -> Result<Description> {
     let mut ports = Ports::claim()?;
-    let (chain_at, hub_at, miners_at) = (ports.next()?, ports.next()?, ports.next()?);
+    let (chain_at, hub_at, miners_at, ciphernodes_at) = (ports.next()?, ports.next()?, ports.next()?, ports.next()?);
     let validators_at = (0..size.validators).map(|_| Ok((ports.next()?, ports.next()?))).collect::<Result<Vec<_>>>()?;
     let (chain_rpc, hub_url, network_file) =
         (format!("http://{chain_at}"), format!("http://{hub_at}"), dir.join("network.json"));
@@ -68,13 +71,13 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     let module = sample::module()?;
     let on_chain = async {
         until_ready(processes, "anvil", async || Ok(chain.rpc().head().await?)).await?;
-        anyhow::Ok(chain.deploy().await?)
+        anyhow::Ok((chain.deploy().await?, deploy_interfold(&chain).await?))
     };
     let inits = validators_at.iter().enumerate().map(|(index, &(api, p2p))| {
         init_validator(&programs.quorate, dir.join(format!("run/key-{index}")), &network_file, &chain_rpc, api, p2p)
     });
     let inits = futures::stream::iter(inits).buffered(4).try_collect::<Vec<_>>();
-    let (contracts, mut inits) = tokio::try_join!(on_chain, inits)?;
+    let ((contracts, (interfold, operators)), mut inits) = tokio::try_join!(on_chain, inits)?;
     for init in &inits {
         init.fund(&chain).await?;
     }
@@ -96,7 +99,7 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         validator_registry: contracts.validator_registry,
         first_block: contracts.first_block,
         hub: Some(Hub { url: hub_url.clone(), address: wallet(sealing_secret)?.address() }),
-        interfold: None,
+        interfold: Some(interfold),
         peers: inits.iter().map(address).collect(),
         validators: ValidatorSet::new(
             0,
@@ -141,6 +144,16 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     }
     write_json(&miners_file, &MinersConfig { network_file: network_file.clone(), listen: miners_at, miners })?;
     processes.add("miners", &[&programs.testnet, &"miners", &miners_file])?;
+    let (ciphernodes_file, data_dir) = (dir.join("ciphernodes/ciphernodes.json"), dir.join("ciphernodes/data"));
+    let ciphernodes = CiphernodesConfig {
+        chain_rpc: chain_rpc.clone(),
+        listen: ciphernodes_at,
+        data_dir,
+        deployment: interfold,
+        operators,
+    };
+    write_json(&ciphernodes_file, &ciphernodes)?;
+    processes.add("ciphernodes", &[&programs.testnet, &"ciphernodes", &ciphernodes_file])?;
 
     Ok(Description {
         v: Version,
@@ -149,8 +162,10 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         chain_rpc,
         contracts,
         verifier,
+        interfold,
         hub: hub_url,
         miners: format!("http://{miners_at}"),
+        ciphernodes: format!("http://{ciphernodes_at}"),
         network_file,
         projects: vec![project.project_id],
         validators,

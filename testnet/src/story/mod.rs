@@ -1,6 +1,8 @@
-//! Tells what a new testnet does, from the first bonds to a paid reward. Every figure is read from its processes.
+//! Tells what a new testnet does, from the first bonds to a paid reward and an Interfold committee.
+//! Every figure is read from its processes.
 
 mod close;
+pub mod committee;
 
 use alloy_primitives::{B256, U256};
 use anyhow::{Context, Result};
@@ -12,6 +14,7 @@ use serde_json::Value;
 
 use crate::{
     Testnet,
+    ciphernodes::Script,
     drive::{Change, Churned, Driver, Planned},
     hub::TaskView,
 };
@@ -38,7 +41,7 @@ fn line(topic: &str, text: impl std::fmt::Display) {
 pub async fn tell(net: &Testnet) -> Result<()> {
     let (description, validator) = (&net.description, &net.validators[0]);
     let (miners, validators) = (net.miner_keys()?.len(), net.validators.len());
-    line("up", format!("anvil, a Hub, {miners} bonded miners and {validators} validators"));
+    line("up", format!("anvil, a Hub, {miners} bonded miners, Interfold's ciphernodes and {validators} validators"));
 
     let driver = Driver::new(net)?;
     let (window, certified) = driver.next_epoch().await?;
@@ -85,6 +88,8 @@ pub async fn tell(net: &Testnet) -> Result<()> {
 
     close::tell(net, &driver, window.epoch, matches!(last, RoundId::Task(_))).await?;
 
+    let (_, trace) = committee::tell(net, &driver, &Script::default()).await?;
+
     write_json(&net.dir.join("certificate.json"), &certificate)?;
     let (program, dir) = (std::env::current_exe()?, net.dir.display());
     print("\nRunning until Ctrl-C. In another terminal, try:");
@@ -96,6 +101,7 @@ pub async fn tell(net: &Testnet) -> Result<()> {
     print("  quorate verify --network network.json certificate.json");
     print("  quorate status --config validator-0/quorate.toml");
     print("  quorate evidence list --config validator-0/quorate.toml");
+    print(format!("  {trace}"));
     print("  quorate-testnet advance --dir . --tasks 20 --contested 2");
     print(format!("  curl {}/v1/explorer/rounds", validator.url));
     Ok(())

@@ -9,8 +9,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::harness::{Net, Running, TESTNET, quorate, text, until};
 
-const NAMES: [&str; 8] =
-    ["anvil", "clock", "hub", "miners", "validator-0", "validator-1", "validator-2", "validator-3"];
+const NAMES: [&str; 9] =
+    ["anvil", "clock", "hub", "miners", "ciphernodes", "validator-0", "validator-1", "validator-2", "validator-3"];
 
 fn signal(running: &Running, signal: Signal) {
     kill_process(Pid::from_child(&running.0), signal).unwrap();
@@ -87,6 +87,7 @@ async fn the_narrated_run_reaches_an_audit_and_leaves_nothing_behind_however_it_
             "through SecureWeave",
             "proposed a slash",
             "miner claims",
+            "the committee, rebuilt from logs, is certified",
         ] {
             assert!(story.contains(told), "{story}");
         }

@@ -5,6 +5,7 @@ mod closes;
 mod delivery;
 mod evidence;
 mod harness;
+mod interfold;
 mod lifecycle;
 mod malformed;
 mod projects;
