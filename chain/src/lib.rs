@@ -18,5 +18,6 @@ mod store;
 pub use deployment::{Deployment, Stream};
 pub use error::{ChainError, Refusal};
 pub use follower::Follower;
+pub use follower::chronicle::{Career, Chronicle, Index, Logged};
 pub use rpc::Rpc;
 pub use store::{EventStore, FileEvents, Journal, MemoryEvents};

@@ -1,13 +1,11 @@
 //! A certificate: a claim, its path to a root, and a quorum's signature over that root.
 
-use std::collections::HashSet;
-
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
 use crate::{Claim, ValidatorSet, Version, bls, hash_parts, merkle};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Certificate {
     pub v: Version<1>,
@@ -16,6 +14,7 @@ pub struct Certificate {
     pub claim: Claim,
     pub proof: Vec<B256>,
     pub signers: Vec<u32>,
+    #[schemars(with = "crate::schema::Hex<96>")]
     pub signature: bls::SignatureBytes,
 }
 
@@ -27,6 +26,8 @@ pub enum Rejection {
     UnknownSet(B256),
     #[error("its claim is at {at}, before its validator set became active at {active_from}")]
     BeforeSet { at: u64, active_from: u64 },
+    #[error("its claim is at {at}, when its validator set had handed over to set {active}")]
+    AfterSet { at: u64, active: u64 },
     #[error("its signers are not strictly ascending")]
     SignerOrder,
     #[error("it has {signers} signers, and a quorum is {quorum}")]
@@ -43,36 +44,17 @@ pub fn attest_message(network_id: B256, validators_hash: B256, root: B256) -> B2
 }
 
 impl Certificate {
-    /// Assumes that `set` had no successor at the claim's time.
+    /// Assumes that `set` had no successor at the claim's time. [`crate::Lineage`] follows handovers.
     pub fn verify(&self, network_id: B256, set: &ValidatorSet) -> Result<(), Rejection> {
-        Verifier::new(network_id, set).verify(self)
-    }
-}
-
-/// Checks many certificates, with one pairing for all that share a root and its signature.
-pub struct Verifier<'a> {
-    network_id: B256,
-    set: &'a ValidatorSet,
-    checked: HashSet<(B256, Vec<u32>, bls::SignatureBytes)>,
-}
-
-impl<'a> Verifier<'a> {
-    pub fn new(network_id: B256, set: &'a ValidatorSet) -> Self {
-        Self { network_id, set, checked: HashSet::new() }
+        if self.network_id != network_id {
+            return Err(Rejection::OtherNetwork(self.network_id));
+        }
+        may_sign(set, self.validators_hash, &self.claim)?;
+        check_signature(network_id, set, self.root(), &self.signers, &self.signature)
     }
 
-    pub fn verify(&mut self, certificate: &Certificate) -> Result<(), Rejection> {
-        if certificate.network_id != self.network_id {
-            return Err(Rejection::OtherNetwork(certificate.network_id));
-        }
-        may_sign(self.set, certificate.validators_hash, &certificate.claim)?;
-        let root = merkle::root_from_proof(certificate.claim.leaf(), &certificate.proof);
-        let signed = (root, certificate.signers.clone(), certificate.signature);
-        if !self.checked.contains(&signed) {
-            check_signature(self.network_id, self.set, root, &certificate.signers, &certificate.signature)?;
-            self.checked.insert(signed);
-        }
-        Ok(())
+    pub fn root(&self) -> B256 {
+        merkle::root_from_proof(self.claim.leaf(), &self.proof)
     }
 }
 

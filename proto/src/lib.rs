@@ -19,19 +19,22 @@ pub mod ed25519;
 pub mod evidence;
 mod field;
 mod identity;
+mod lineage;
 pub mod interfold;
 pub mod merkle;
 mod network;
+pub mod schema;
 pub mod sealed;
 mod set;
 pub mod wallet;
 
 pub use attestation::{Attestation, AttestationError};
 pub use batch::{Batch, CertifiedBatch, MAX_BATCH_CLAIMS};
-pub use certificate::{Certificate, Rejection, Verifier, attest_message};
+pub use certificate::{Certificate, Rejection, attest_message};
 pub use claim::{Claim, ClaimKey, Kind, epoch_subject, round_subject};
 pub use field::{Malformed, Version, field, hash_parts, to_bytes, word};
 pub use identity::Identity;
+pub use lineage::{BadHandover, Handover, Handovers, Lineage};
 pub use network::{Hub, Network, NoHub, network_id};
 pub use set::{MAX_MEMBERS, Member, SetError, ValidatorSet, quorum};
 

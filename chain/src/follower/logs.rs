@@ -46,8 +46,8 @@ pub(crate) trait InBlock: Send + 'static {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct LogReply {
     pub address: Address,
-    topics: Vec<B256>,
-    data: Bytes,
+    pub topics: Vec<B256>,
+    pub data: Bytes,
     block_number: U64,
     block_hash: B256,
     pub block_timestamp: Option<U64>,

@@ -3,6 +3,7 @@
 //! The modules that the crate can see know nothing of these two contracts, and follow Interfold as well.
 
 mod boundaries;
+pub(crate) mod chronicle;
 pub(crate) mod endpoint;
 pub(crate) mod failover;
 pub(crate) mod history;
@@ -22,6 +23,7 @@ use quorate_rules::necter::staking::Ledger;
 use url::Url;
 
 use self::boundaries::Boundaries;
+use self::chronicle::{Chronicle, Index};
 use self::endpoint::Identity;
 use self::failover::{Endpoints, Failover};
 use self::history::{History, Prefix};
@@ -43,6 +45,7 @@ pub struct Follower {
     boundaries: Boundaries,
     ledger_replay: Replay<Ledger>,
     projects_replay: Replay<Projects>,
+    index_replay: Replay<Index>,
     projects: Arc<Projects>,
 }
 
@@ -83,6 +86,7 @@ impl Follower {
             boundaries: Boundaries::default(),
             ledger_replay: Replay::default(),
             projects_replay: Replay::default(),
+            index_replay: Replay::default(),
             projects: Arc::default(),
         })
     }
@@ -134,6 +138,13 @@ impl Follower {
         // Events past the proof may be left from an unfinished sync of another fork.
         let events = self.staking.up_to_block(staking.len, block.number)?;
         self.ledger_replay.to(&mut self.staking, events).await
+    }
+
+    /// As of the last sync.
+    pub async fn chronicle(&mut self) -> Result<Chronicle, ChainError> {
+        let Proven { head, staking, .. } = self.standing_proof()?.ok_or(ChainError::NotProven { number: 0 })?;
+        let index = self.index_replay.to(&mut self.staking, staking).await?;
+        Ok(Chronicle { head, index, history: self.staking.clone(), rpc: self.endpoints.rpc().clone() })
     }
 
     async fn sync_active(&mut self) -> Result<Block, ChainError> {

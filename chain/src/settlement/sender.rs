@@ -71,6 +71,14 @@ impl Sender {
         self.wallet.address()
     }
 
+    /// Sends `call` unless the wallet's last transaction still has a fair chance of being mined.
+    pub async fn offer(&mut self, rpc: &Rpc, block: u64, call: &Call) -> Result<(), Setback> {
+        match self.slot(rpc, block).await? {
+            slot if slot.is_busy() => Ok(()),
+            slot => self.send(rpc, slot, keccak256(&call.data), call).await,
+        }
+    }
+
     pub(super) fn last(&self) -> Option<Sent> {
         self.last
     }

@@ -1,7 +1,7 @@
 //! Certificates, and each reason to reject one.
 
 use alloy_primitives::B256;
-use quorate_proto::{Certificate, CertifiedBatch, Claim, Kind, Rejection, Verifier};
+use quorate_proto::{Certificate, CertifiedBatch, Claim, Kind, Lineage, Rejection};
 use serde_json::json;
 
 use crate::validators::{ACTIVE_FROM, NETWORK, Validators, claim, infinity};
@@ -54,7 +54,7 @@ fn each_change_is_rejected_even_after_the_original_was_accepted() {
         (|c| c.signature[95] ^= 1, Rejection::Signature),
     ];
     let validators = Validators::new(4);
-    let (original, mut verifier) = (sample(&validators), Verifier::new(NETWORK, &validators.set));
+    let (original, mut verifier) = (sample(&validators), Lineage::new(NETWORK, validators.set.clone()));
     assert_eq!(verifier.verify(&original), Ok(()));
     for (change, rejection) in changes {
         let mut changed = original.clone();

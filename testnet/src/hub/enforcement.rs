@@ -6,7 +6,10 @@ use alloy_primitives::{B256, Bytes, U64};
 use alloy_sol_types::{SolCall, SolEvent};
 use anyhow::{Context, Result};
 use quorate::records::{all_json, get_json, json};
-use quorate_chain::{contracts::Staking, settlement::Call};
+use quorate_chain::{
+    contracts::Staking,
+    settlement::{Call, Sender},
+};
 use quorate_rules::{blocks::Block, necter::amount::Amount};
 use serde_json::{Value, json};
 
@@ -93,18 +96,4 @@ fn next_call(slash: &Slash, head: Block) -> Result<Option<Bytes>> {
         Some(_) => return Ok(None),
     };
     Ok(Some(data.into()))
-}
-
-// TEMP
-pub struct Sender(quorate_proto::wallet::Wallet, u64, u128);
-impl Sender {
-    pub fn new(wallet: quorate_proto::wallet::Wallet, chain: u64, ceiling: u128) -> Self {
-        Self(wallet, chain, ceiling)
-    }
-    async fn offer(&mut self, rpc: &quorate_chain::Rpc, _: u64, call: &Call) -> Result<()> {
-        let nonce: U64 = rpc.request("eth_getTransactionCount", (self.0.address(), "latest")).await?;
-        let signed = call.sign(&self.0, self.1, nonce.to(), quorate_chain::settlement::Fees { tip: 1, max: self.2 });
-        let _ = rpc.request::<_, Value>("eth_sendRawTransaction", [signed]).await;
-        Ok(())
-    }
 }

@@ -33,7 +33,7 @@ pub use proposals::Faults;
 use quorate::{api::ApiError, archive::Archive, files::read_json};
 use quorate_chain::{
     Follower, MemoryEvents, Rpc,
-    settlement::{Code, Vault},
+    settlement::{Code, Sender, Vault},
 };
 use quorate_proto::{Network, ed25519::PublicKey, wallet::Wallet};
 use quorate_rules::{
@@ -152,7 +152,7 @@ pub async fn run(config: HubConfig) -> Result<()> {
             hub.close_due()?;
         }
     };
-    let mut slasher = enforcement::Sender::new(wallet(config.slashing_secret)?, hub.network.chain_id, FEE_CEILING);
+    let mut slasher = Sender::new(wallet(config.slashing_secret)?, hub.network.chain_id, FEE_CEILING);
     let enforce = async {
         let mut last = None;
         loop {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use quorate_proto::{Certificate, Network, Verifier};
+use quorate_proto::{Certificate, Lineage, Network};
 use serde_json::json;
 
 use super::{print, print_json, printable};
@@ -27,7 +27,7 @@ impl Verify {
         let set = &network.validators;
         let read = self.certificates.iter().map(|path| read_json("the certificate", path));
         let certificates: Vec<Certificate> = read.collect::<Result<_>>()?;
-        let mut verifier = Verifier::new(network.id(), set);
+        let mut verifier = Lineage::from(&network);
         let results: Vec<_> = certificates.iter().map(|certificate| verifier.verify(certificate)).collect();
         let checked = self.certificates.iter().zip(&certificates).zip(&results);
         if self.json {
