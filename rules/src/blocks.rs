@@ -18,6 +18,10 @@ pub struct Boundary {
 }
 
 impl Boundary {
+    pub fn is_around(&self, time: u64) -> bool {
+        self.before.timestamp < time && time <= self.after.timestamp
+    }
+
     /// `None` unless `blocks`, which are consecutive, lie on both sides of `time`.
     pub fn find(blocks: &[Block], time: u64) -> Option<Self> {
         let first_after = blocks.partition_point(|block| block.timestamp < time);

@@ -5,6 +5,7 @@ pub mod blocks;
 pub mod duties;
 pub mod interfold;
 pub mod necter;
+pub mod odds;
 pub mod quorum;
 mod recent;
 mod schema;

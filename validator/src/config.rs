@@ -16,6 +16,8 @@ use url::Url;
 use crate::files::read_text;
 
 pub const DEFAULT_FILE: &str = "quorate.toml";
+pub const DEFAULT_LOG_RANGE: u64 = 10_000;
+pub const DEFAULT_WORKER_DEADLINE_SECS: u64 = 30;
 const WEI_PER_GWEI: u128 = 1_000_000_000;
 
 /// Each field is a flag, a variable and a key of the file.
@@ -146,15 +148,19 @@ impl DataDir {
 
 impl Sources {
     pub fn merged(self) -> Result<Options> {
-        let path = self.config.or(Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()));
-        let file = path.as_deref().map(Options::read).transpose()?.unwrap_or_default();
-        let mut merged = toml::Table::try_from(file)?;
+        let mut merged = toml::Table::try_from(Options::of_file(self.config)?)?;
         merged.extend(toml::Table::try_from(self.overrides)?);
         Ok(merged.try_into()?)
     }
 }
 
 impl Options {
+    /// With no path, that of the current folder if there is one.
+    pub fn of_file(path: Option<PathBuf>) -> Result<Self> {
+        let path = path.or(Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()));
+        Ok(path.as_deref().map(Self::read).transpose()?.unwrap_or_default())
+    }
+
     /// Paths in the file are relative to its folder, so that it works from anywhere.
     pub fn read(path: &Path) -> Result<Self> {
         let text = read_text("the config file", path)?;
@@ -213,10 +219,14 @@ impl Options {
                 confirmations: positive("confirmations", self.confirmations, defaults.confirmations)?,
                 audit_confirmations: self.audit_confirmations.unwrap_or(defaults.audit_confirmations),
             },
-            max_log_range: positive("max_log_range", self.max_log_range, 10_000)?,
+            max_log_range: positive("max_log_range", self.max_log_range, DEFAULT_LOG_RANGE)?,
             poll: Duration::from_millis(positive("poll_ms", self.poll_ms, if is_local { 200 } else { 2_000 })?),
             stall: Duration::from_secs(positive("stall_secs", self.stall_secs, 120)?),
-            worker_deadline: Duration::from_secs(positive("worker_deadline_secs", self.worker_deadline_secs, 30)?),
+            worker_deadline: Duration::from_secs(positive(
+                "worker_deadline_secs",
+                self.worker_deadline_secs,
+                DEFAULT_WORKER_DEADLINE_SECS,
+            )?),
             payout_address: self.payout_address,
             log_level: log_level.parse().ok().context("`log_level` is not error, warn, info, debug or trace")?,
         })

@@ -1,6 +1,10 @@
 //! Files that people type or keep, with errors that name the file.
 
-use std::{fs, io::Write, path::Path};
+use std::{
+    fs,
+    io::{BufReader, Read, Write},
+    path::Path,
+};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Serialize, de::DeserializeOwned};
@@ -15,11 +19,17 @@ pub fn read_text(what: &str, path: &Path) -> Result<String> {
 
 pub fn read_text_up_to(what: &str, path: &Path, max_bytes: usize) -> Result<String> {
     let read = || -> Result<String> {
-        let text = std::io::read_to_string(std::io::Read::take(fs::File::open(path)?, max_bytes as u64 + 1))?;
+        let text = std::io::read_to_string(fs::File::open(path)?.take(max_bytes as u64 + 1))?;
         ensure!(text.len() <= max_bytes, "it is over {} MiB", max_bytes >> 20);
         Ok(text.trim_start_matches('\u{feff}').into())
     };
     read().with_context(|| format!("cannot read {what} {}", path.display()))
+}
+
+/// The path `-` is standard input.
+pub fn open_or_stdin(what: &str, path: &Path) -> Result<BufReader<Box<dyn Read>>> {
+    let open = || fs::File::open(path).with_context(|| format!("cannot read {what} {}", path.display()));
+    Ok(BufReader::new(if path == "-" { Box::new(std::io::stdin()) } else { Box::new(open()?) }))
 }
 
 pub fn read_json<T: DeserializeOwned>(what: &str, path: &Path) -> Result<T> {

@@ -18,6 +18,7 @@ use quorate_rules::{
         binding::Binding,
         canon::{self, Canonical},
         consensus::Consensus,
+        evidence::Evidence,
         execution::ExecVote,
         finality::FinalityVote,
         keys::{Endorsement, Nonce},
@@ -150,6 +151,14 @@ impl HubClient {
         module
             .filter(|module| module.address() == address)
             .ok_or_else(|| malformed("a module", "it has another address"))
+    }
+
+    /// Not yet checked.
+    pub async fn slash_evidence(&self, hash: B256) -> Result<Evidence, HubError> {
+        let slash = self.get(&format!("/v1/slashes/{hash}"), 8 << 20, "it").await?;
+        canon::parse(&slash)
+            .and_then(|slash| canon::exact(&slash["evidence"], Code::InvalidEvidence))
+            .map_err(|e| malformed("a slash", e))
     }
 
     pub async fn endorse_snapshot(&self, epoch: ProjectEpoch, endorsement: &Endorsement) -> Result<(), HubError> {

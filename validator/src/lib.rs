@@ -3,12 +3,15 @@
 pub mod alarms;
 pub mod api;
 pub mod archive;
+pub mod audit;
 pub mod cli;
 pub mod config;
 mod events;
 pub mod evidence;
+pub mod explain;
 pub mod files;
 pub mod hub;
+pub mod ids;
 mod metrics;
 pub mod node;
 pub mod process;

@@ -40,6 +40,7 @@ pub struct Logged {
     pub seq: u64,
     pub block_number: u64,
     pub block_hash: B256,
+    pub change: Change,
     pub event: StakingEvents,
 }
 
@@ -76,7 +77,8 @@ impl Chronicle {
     pub fn event(&self, seq: u64) -> io::Result<Logged> {
         let record = self.history.read(seq, 1)?.remove(0);
         let event = StakingEvents::decode_raw_log(record.log.topics(), &record.log.data).map_err(io::Error::other)?;
-        Ok(Logged { seq, block_number: record.block.number, block_hash: record.block.hash, event })
+        let change = decode::staking_event(&record.log).map_err(io::Error::other)?.change;
+        Ok(Logged { seq, change, block_number: record.block.number, block_hash: record.block.hash, event })
     }
 
     pub fn events_of(&self, subscription_id: &B256) -> impl DoubleEndedIterator<Item = io::Result<Logged>> {

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use alloy_primitives::{U256, U512};
+use alloy_primitives::{U256, U512, utils::format_ether};
 use serde::{Deserialize, Serialize, Serializer};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -25,6 +25,11 @@ impl Amount {
     pub fn share(self, part: u64, whole: u64) -> Self {
         let share = (U512::from(self.0) * U512::from(part)).checked_div(U512::from(whole));
         Self(share.unwrap_or_default().saturating_to())
+    }
+
+    /// For people, as in "7.5 NECTA".
+    pub fn in_necta(self) -> String {
+        format!("{} NECTA", format_ether(self.0).trim_end_matches('0').trim_end_matches('.'))
     }
 
     pub fn basis_points(self, bp: u64) -> Self {

@@ -48,6 +48,26 @@ pub fn candidates(
     })
 }
 
+/// The first thing in a valid snapshot that the chain, replayed to its beacon block, does not bear out.
+pub fn contradiction(snapshot: &Snapshot, ledger: &Ledger) -> Option<String> {
+    let mut bonded: BTreeMap<_, _> = candidates(ledger, snapshot.project_id, snapshot.min_collateral).collect();
+    for entry in &snapshot.entries {
+        let bond = bonded.remove(&entry.subscription_id).filter(|bond| bond.pending_slashes.is_empty());
+        if bond.is_none_or(|bond| (bond.collateral, bond.payout) != (entry.collateral.0, entry.payout_address)) {
+            return Some(format!("the chain does not have subscription {} as its entry says", entry.subscription_id));
+        }
+    }
+    for &Exclusion { reason, subscription_id, .. } in &snapshot.excluded {
+        if bonded
+            .remove(&subscription_id)
+            .is_none_or(|bond| reason == Reason::Faulty && bond.pending_slashes.is_empty())
+        {
+            return Some(format!("the chain does not have subscription {subscription_id} as its exclusion says"));
+        }
+    }
+    bonded.keys().next().map(|id| format!("it leaves out subscription {id}, which is bonded"))
+}
+
 impl Facts<'_> {
     pub fn snapshot(&self) -> Result<Snapshot, Invalid> {
         let min_collateral = self.consensus.economics.min_collateral;

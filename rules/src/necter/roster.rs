@@ -66,6 +66,11 @@ impl Roster {
         self.weights.draw(seed(beacon.value, project_id, epoch, seq, self.set_hash), self.shape)
     }
 
+    /// In the order of the entries.
+    pub fn weights(&self) -> impl Iterator<Item = u128> {
+        (0..self.snapshot.entries.len()).map(|index| self.weights.of(index))
+    }
+
     /// The drawn entries, by position.
     pub fn members(&self, draw: &Draw) -> Vec<&Entry> {
         draw.picks.iter().map(|pick| &self.snapshot.entries[pick.index]).collect()

@@ -42,6 +42,7 @@ pub struct Pick {
     /// Into the snapshot's entries.
     pub index: usize,
     pub word: B256,
+    pub remaining: u128,
     /// `word` modulo the weight that remained.
     pub x: u128,
 }
@@ -89,8 +90,8 @@ impl Weights {
             let point = drawn.iter().fold(x, |at, &gone| if at >= self.starts[gone] { at + self.of(gone) } else { at });
             let index = self.starts.partition_point(|&start| start <= point) - 1;
             drawn.insert(drawn.partition_point(|&gone| gone < index), index);
+            picks.push(Pick { index, word, remaining, x });
             remaining -= self.of(index);
-            picks.push(Pick { index, word, x });
         }
         Draw { seed, k_eff, b_eff, quorum: quorum(k_eff), fallback, picks }
     }

@@ -23,10 +23,13 @@ use super::{
 use crate::{
     duties::ProjectEpoch,
     necter::{
-        canon::Canonical, consensus::Consensus, params::PARAMS, reputation::Conduct, rewards::Rewards, units::Earnings,
+        canon::Canonical, consensus::Consensus, params::PARAMS, reputation::Conduct, rewards::Rewards,
+        round_id::RoundId, units::Earnings,
     },
     quorum::Derived,
 };
+
+const MAX_LAPSES: usize = 20;
 
 /// Why a close gives no claims.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -71,6 +74,9 @@ pub struct Closing {
     unpaid_but_certified: Vec<u32>,
     earnings: Earnings,
     conduct: BTreeMap<B256, Conduct>,
+    /// The first rounds in which this subscription lost reputation are noted, with what it did.
+    pub followed: Option<B256>,
+    lapses: Vec<(RoundId, &'static str)>,
 }
 
 impl Closing {
@@ -85,6 +91,8 @@ impl Closing {
             unpaid_but_certified: Vec::new(),
             earnings: Earnings::default(),
             conduct: BTreeMap::new(),
+            followed: None,
+            lapses: Vec::new(),
         })
     }
 
@@ -121,6 +129,11 @@ impl Closing {
         Ok(if paid.is_empty() { Ok(()) } else { self.count(&paid, snapshot) }?)
     }
 
+    /// The conduct and the lapses of the followed subscription.
+    pub fn into_followed(self) -> (Conduct, Vec<(RoundId, &'static str)>) {
+        (self.followed.and_then(|id| self.conduct.get(&id).copied()).unwrap_or_default(), self.lapses)
+    }
+
     /// `table` is the one that the close builds on.
     pub fn finish(self, chain_id: u64, consensus: &Consensus, mut table: Reputations) -> Closed {
         let ProjectEpoch { project_id, epoch } = self.epoch;
@@ -144,12 +157,17 @@ impl Closing {
         rounds.iter().for_each(|round| self.earnings.add(round.record, PARAMS.gas_per_unit));
         for deed in judge(rounds, snapshot).map_err(|invalid| Obstacle::Invalid(invalid.reason))? {
             let conduct = self.conduct.entry(deed.member.subscription_id).or_default();
-            match deed.behaviour {
-                Behaviour::Agreed => conduct.agreed += 1,
-                Behaviour::Declined => {}
-                Behaviour::Unanswered => conduct.unanswered += 1,
-                Behaviour::Missed => conduct.missed += 1,
-                Behaviour::Equivocated(_) | Behaviour::Overruled(_) => conduct.invalid += 1,
+            let (count, lapse) = match deed.behaviour {
+                Behaviour::Agreed => (&mut conduct.agreed, None),
+                Behaviour::Declined => continue,
+                Behaviour::Unanswered => (&mut conduct.unanswered, Some("did not answer its offer")),
+                Behaviour::Missed => (&mut conduct.missed, Some("accepted, and cast no valid vote")),
+                Behaviour::Equivocated(_) => (&mut conduct.invalid, Some("voted for two results")),
+                Behaviour::Overruled(_) => (&mut conduct.invalid, Some("voted against the audit")),
+            };
+            *count += 1;
+            if self.followed == Some(deed.member.subscription_id) && self.lapses.len() < MAX_LAPSES {
+                self.lapses.extend(lapse.map(|lapse| (deed.round_id, lapse)));
             }
         }
         Ok(())

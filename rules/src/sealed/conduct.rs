@@ -16,6 +16,7 @@ use crate::necter::{
     Invalid,
     evidence::Evidence,
     finality::{Finality, FinalityVote},
+    round_id::RoundId,
     snapshot::Entry,
     task::Task,
     vote::{Ballot, TaskVote},
@@ -43,6 +44,7 @@ pub enum Behaviour {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Deed<'a> {
+    pub round_id: RoundId,
     pub member: &'a Entry,
     pub behaviour: Behaviour,
 }
@@ -74,7 +76,7 @@ pub fn judge<'a>(rounds: &[FinalRound<'a>], epoch: &'a CertifiedEpoch) -> Result
         let mut absences = Vec::new();
         for (position, member) in (0..).map_while(|position| Some((position, counting.poll.member(position)?))) {
             if !is_absent(&member.node_key) {
-                deeds.push(Deed { member, behaviour: Behaviour::Agreed });
+                deeds.push(Deed { round_id: record.round_id, member, behaviour: Behaviour::Agreed });
             } else if let Some(offer) = offer_at(transcript, position) {
                 let signature = offer.signature.as_ref().try_into().ok().filter(|_| offer.answer() != Answer::None);
                 let answer = signature.map(|signature| {
@@ -98,7 +100,7 @@ pub fn judge<'a>(rounds: &[FinalRound<'a>], epoch: &'a CertifiedEpoch) -> Result
                 Some(_) => Behaviour::Declined,
                 None => Behaviour::Unanswered,
             };
-            deeds.push(Deed { member, behaviour });
+            deeds.push(Deed { round_id: record.round_id, member, behaviour });
         }
     }
     Ok(deeds)

@@ -22,6 +22,15 @@ impl Reputations {
         *self.0.get(subscription_id).unwrap_or(&PARAMS.reputation_initial)
     }
 
+    /// Reads one row of a canonical table, without parsing the others.
+    pub fn look_up(table: &[u8], subscription_id: B256) -> u64 {
+        let row = std::str::from_utf8(table).ok().and_then(|table| {
+            let before = &table[..table.find(&format!(r#","subscription_id":"{subscription_id}""#))?];
+            before.rsplit(':').next()?.parse().ok()
+        });
+        row.unwrap_or(PARAMS.reputation_initial)
+    }
+
     pub fn apply(&mut self, subscription_id: B256, conduct: &Conduct) {
         match conduct.next_reputation(self.of(&subscription_id)) {
             next if next == PARAMS.reputation_initial => self.0.remove(&subscription_id),

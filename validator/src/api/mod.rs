@@ -1,5 +1,6 @@
 //! The read-only HTTP API. [`explorer`] holds Necter's routes, which the testnet's Hub serves too.
 
+mod bundles;
 pub mod epochs;
 pub mod explorer;
 pub mod interfold;

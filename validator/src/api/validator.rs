@@ -34,6 +34,7 @@ type Shared = State<Arc<Node>>;
 pub fn routes(node: Arc<Node>) -> Router {
     let routes = explorer::routes()
         .merge(super::interfold::routes())
+        .merge(super::bundles::routes())
         .route("/v1/validator-sets/{set_id}", get(validator_set))
         .route("/v1/certificates/{kind}/{subject}", get(certificate))
         .route("/v1/evidence", get(evidence_list))

@@ -12,6 +12,7 @@ use crate::{
     api::Page,
     evidence::{Evidence, MAX_EVIDENCE_BYTES, Summary},
     files::{read_json, read_text_up_to},
+    ids,
 };
 
 #[derive(clap::Subcommand)]
@@ -26,7 +27,7 @@ pub enum Command {
     },
     /// Print one piece of evidence, as a file for `verify`
     Show {
-        #[arg(value_parser = |text: &str| text.trim().to_lowercase().parse::<B256>())]
+        #[arg(value_parser = ids::parse::<B256>)]
         id: B256,
         #[command(flatten)]
         validator: Where,

@@ -1,11 +1,17 @@
 //! The `quorate` command.
 
 mod alarm;
+mod audit;
+mod committee;
 mod evidence;
+mod explain;
+mod export;
 mod init;
 mod interfold;
+mod progress;
 mod remote;
 mod status;
+mod trust;
 mod verify;
 
 use std::{io::Write, process::ExitCode};
@@ -34,6 +40,15 @@ enum Command {
     Status(status::Status),
     /// Check certificates offline; exits 0 if all hold, 1 if one does not, 2 on unusable input
     Verify(verify::Verify),
+    /// Write a round, an epoch or the set handovers from a validator to standard output
+    #[command(subcommand)]
+    Export(export::Command),
+    /// Replay a bundle offline; exits 0 if all holds, 1 if a check fails, 2 on unusable input
+    Audit(audit::Audit),
+    /// Show a slot's draw step by step
+    Committee(committee::Draw),
+    /// Say why a miner is out of a snapshot, lost reputation or was slashed, or why a round was contested
+    Explain(explain::Explain),
     /// List or clear the alarms that keep the node not ready
     #[command(subcommand)]
     Alarm(alarm::Command),
@@ -53,13 +68,18 @@ pub fn main() -> ExitCode {
         Command::Verify(verify) => (verify.run(), ExitCode::from(2)),
         Command::Evidence(command) => (command.run(), ExitCode::from(2)),
         Command::Interfold(command) => (command.run(), ExitCode::from(2)),
+        Command::Audit(audit) => (audit.run(), ExitCode::from(2)),
+        Command::Export(export) => (export.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Committee(draw) => (draw.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Explain(explain) => (explain.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Init(init) => (init.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Run(sources) => (run(sources).map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Status(status) => (status.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Alarm(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // An error may quote a file or a reply. Only its own advice starts a new line.
+        eprintln!("error: {}", printable(&format!("{error:#}")).replace(" fix: ", "\nfix: "));
         on_error
     })
 }
@@ -76,11 +96,28 @@ pub fn print(text: impl std::fmt::Display) {
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(serde_json::to_string_pretty(value)?);
+    print(escaped(&serde_json::to_string_pretty(value)?));
     Ok(())
+}
+
+/// Control characters, and those that reorder the text around them.
+fn drives_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Text from a peer, the Hub or a file must not drive the terminal.
 fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.replace(drives_terminal, " ")
+}
+
+/// The same JSON, with the escapes that the format allows and does not require.
+fn escaped(json: &str) -> String {
+    let mut text = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c >= ' ' && drives_terminal(c) {
+            true => text.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => text.push(c),
+        }
+    }
+    text
 }

@@ -6,10 +6,10 @@ use std::{
 };
 
 use anyhow::Result;
-use quorate_chain::{ChainError, Follower, Rpc};
+use quorate_chain::{ChainError, Chronicle, Follower, Rpc};
 use quorate_proto::{Network, NoHub};
 use quorate_rules::{
-    blocks::Block,
+    blocks::{Block, Boundary},
     duties::{Input, Query},
     necter::staking::Ledger,
 };
@@ -115,6 +115,15 @@ impl Node {
             Err(problem) => Err(problem),
         };
         self.feed(Input::Located { query, result });
+    }
+
+    /// The two blocks around a time that the chain has passed.
+    pub async fn boundary(&self, time: u64) -> Result<Option<Boundary>> {
+        Ok(self.chain.as_ref().ok_or(NoHub)?.follower.lock().await.locate(time).await?)
+    }
+
+    pub async fn chronicle(&self) -> Result<Chronicle> {
+        Ok(self.chain.as_ref().ok_or(NoHub)?.follower.lock().await.chronicle().await?)
     }
 
     pub(super) async fn ledger_at(&self, block: Block) -> Result<Arc<Ledger>> {

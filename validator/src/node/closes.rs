@@ -75,29 +75,40 @@ impl Node {
         if held.len() == 2 {
             return Ok(Closed::default());
         }
-        let mut closing = Closing::new(&close)?;
+        Closing::new(&close)?;
         let table = self.reputations(epoch.project_id, close.reputation_epoch)?;
-        let (consensus, snapshot) = (self.consensus(consensus_hash).await?, self.certified_epoch(epoch).await?);
+        let consensus = self.consensus(consensus_hash).await?;
         if self.duties.lock().projects().get(&epoch.project_id).map(|p| p.epoch_length)
             != Some(consensus.work.epoch_secs)
         {
             return Err(Obstacle::Invalid(super::snapshot::EPOCH_LENGTHS_DIFFER.into()).into());
         }
+        let closing = self.count_close(&close, None).await?;
+        let mut closed = block_in_place(|| closing.finish(self.network.chain_id, &consensus, table)).without(&held)?;
+        closed.remarks.extend(self.passed_over(epoch, 1, close.reputation_epoch)?);
+        Ok(closed)
+    }
+
+    pub async fn count_close(&self, close: &Close, followed: Option<B256>) -> Result<Closing> {
+        let (mut closing, snapshot) = (Closing::new(close)?, self.certified_epoch(epoch_of(close)?).await?);
+        closing.followed = followed;
         let certified =
             |key| anyhow::Ok(self.certificates.certified_body(key)?.map(|body| from_json(&body)).transpose()?);
         for hash in close.submission_hashes().map_err(Obstacle::from)? {
             let submission = self.require_submission(hash).await?;
             block_in_place(|| closing.add(&submission, snapshot.as_deref(), certified))?;
         }
-        let mut closed = block_in_place(|| closing.finish(self.network.chain_id, &consensus, table)).without(&held)?;
-        closed.remarks.extend(self.passed_over(epoch, 1, close.reputation_epoch)?);
-        Ok(closed)
+        Ok(closing)
+    }
+
+    pub fn sealed_close(&self, epoch: ProjectEpoch) -> Result<Option<Close>> {
+        let Some(cursor) = self.archive.first_close(epoch)? else { return Ok(None) };
+        Ok(Some(Close::reopen(&self.archive.seals().numbered(CLOSE, cursor)?)?))
     }
 
     pub fn has_pulled_all_of(&self, epoch: ProjectEpoch) -> Result<bool> {
-        let Some(cursor) = self.archive.first_close(epoch)? else { return Ok(false) };
-        Ok(Close::reopen(&self.archive.seals().numbered(CLOSE, cursor)?)?.next_submission
-            <= self.archive.next_cursor()?)
+        let pulled = self.archive.next_cursor()?;
+        Ok(self.sealed_close(epoch)?.is_some_and(|close| close.next_submission <= pulled))
     }
 }
 

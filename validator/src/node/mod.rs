@@ -1,5 +1,6 @@
 //! The running validator. It feeds inputs to the duties and performs their actions; it decides nothing itself.
 
+mod bundles;
 mod catch_up;
 mod chain;
 mod closes;

@@ -4,7 +4,6 @@ mod id;
 mod list;
 mod narrate;
 mod odds;
-mod progress;
 mod report;
 mod source;
 mod text;
@@ -15,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
-use self::progress::Progress;
+use super::progress::Progress;
 use super::{print, print_json};
 
 #[derive(clap::Subcommand)]

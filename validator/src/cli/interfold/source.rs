@@ -14,10 +14,8 @@ use quorate_chain::{
 };
 use quorate_proto::Network;
 
-use super::{
-    progress::{Progress, note},
-    text::counted,
-};
+use super::text::counted;
+use crate::cli::progress::{Progress, note};
 use crate::{config::http_url, files::read_json};
 
 #[derive(clap::Args)]

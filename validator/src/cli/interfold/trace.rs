@@ -3,7 +3,8 @@
 use anyhow::Result;
 use quorate_rules::interfold::{DEFAULT_BUDGET, Prediction, Search};
 
-use super::{Output, id, narrate::narrate, progress::Progress, report::Trace, source::Source, text::grouped};
+use super::{Output, id, narrate::narrate, report::Trace, source::Source, text::grouped};
+use crate::cli::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Args {

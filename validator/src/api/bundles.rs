@@ -1,0 +1,73 @@
+//! The routes behind `quorate export`, `committee` and `explain`.
+
+use std::sync::Arc;
+
+use alloy_primitives::B256;
+use axum::{Router, extract::State, http::StatusCode, routing::get};
+use quorate_proto::Handovers;
+use quorate_rules::duties::ProjectEpoch;
+use serde::Deserialize;
+
+use super::{ApiError, Json, Path, Query, Reply};
+use crate::{
+    audit::bundle::{Bundle, Part},
+    explain::{self, Explanation},
+    ids,
+    node::Node,
+};
+
+type Shared = State<Arc<Node>>;
+
+#[derive(Deserialize)]
+struct Asked {
+    epoch: Option<u64>,
+}
+
+pub fn routes() -> Router<Arc<Node>> {
+    Router::new()
+        .route("/v1/handovers", get(handovers))
+        .route("/v1/bundles/rounds/{round_id}", get(round))
+        .route("/v1/bundles/epochs/{project_id}/{epoch}", get(epoch))
+        .route("/v1/bundles/snapshots/{project_id}/{epoch}", get(snapshot))
+        .route("/v1/bundles/submissions/{hash}", get(submission))
+        .route("/v1/explain/{id}", get(why))
+}
+
+fn too_early(message: &str) -> ApiError {
+    ApiError::new(StatusCode::TOO_EARLY, "not_attested", message)
+}
+
+async fn handovers(State(node): Shared) -> Reply<Handovers> {
+    Ok(Json(node.handovers()?))
+}
+
+async fn round(State(node): Shared, Path((id,)): Path<(String,)>) -> Reply<Bundle> {
+    let entry = node.archive.by_id(&ids::parse(&id).map_err(ApiError::bad_request)?)?;
+    let bundle = node.round_bundle(&entry.ok_or_else(|| ApiError::not_found("round"))?).await?;
+    bundle.map(Json).ok_or_else(|| too_early("the round has no certificate"))
+}
+
+async fn epoch(State(node): Shared, Path(epoch): Path<ProjectEpoch>) -> Reply<Bundle> {
+    require_project(&node, epoch)?;
+    node.epoch_bundle(epoch).await?.map(Json).ok_or_else(|| too_early("the epoch has no certified close"))
+}
+
+async fn snapshot(State(node): Shared, Path(epoch): Path<ProjectEpoch>) -> Reply<Bundle> {
+    require_project(&node, epoch)?;
+    let bundle = Some(node.snapshot_bundle(epoch).await?).filter(|bundle| bundle.snapshot.is_some());
+    bundle.map(Json).ok_or_else(|| too_early("the epoch has no certified snapshot"))
+}
+
+async fn submission(State(node): Shared, Path((hash,)): Path<(B256,)>) -> Reply<Part> {
+    node.submission_part(hash).await?.map(Json).ok_or_else(|| ApiError::not_found("submission"))
+}
+
+async fn why(State(node): Shared, Path((id,)): Path<(String,)>, Query(asked): Query<Asked>) -> Reply<Explanation> {
+    let subject = ids::parse(&id).map_err(ApiError::bad_request)?;
+    let unknown = || ApiError::not_found("round, and no bond on chain has this subscription, key or owner");
+    explain::explain(&node, subject, asked.epoch).await?.map(Json).ok_or_else(unknown)
+}
+
+fn require_project(node: &Node, epoch: ProjectEpoch) -> Result<(), ApiError> {
+    node.duties.lock().projects().get(&epoch.project_id).map(drop).ok_or_else(|| ApiError::not_found("project"))
+}
