@@ -9,13 +9,14 @@ use super::failover::Endpoints;
 use super::logs::{Logs, Query};
 use crate::{ChainError, Rpc};
 
-type Fetch<E> = BoxFuture<'static, Result<Logs<E>, ChainError>>;
+type Reply<E> = Result<Logs<E>, ChainError>;
+type Fetch<E> = BoxFuture<'static, Reply<E>>;
 
 pub(crate) struct Ranges<E> {
     fetch: Box<dyn Fn(Rpc, Query) -> Fetch<E> + Send>,
     next: Option<u64>,
     last: Block,
-    in_flight: FuturesOrdered<BoxFuture<'static, (Query, Result<Logs<E>, ChainError>)>>,
+    in_flight: FuturesOrdered<BoxFuture<'static, (Query, Reply<E>)>>,
 }
 
 impl<E: 'static> Ranges<E> {

@@ -7,7 +7,8 @@ use quorate_proto::{Claim, ClaimKey, Kind};
 use quorate_rules::{
     blocks::Block,
     duties::{Finalized, Input, Report},
-    interfold::{Change, RequestChange, claim_key},
+    interfold::{Change, CommitteeRecord, RequestChange, claim_key},
+    sealed::body::{committee_body, is_body_of},
 };
 use rand::RngExt;
 
@@ -194,6 +195,20 @@ fn validators_that_cannot_confirm_the_logs_neither_sign_nor_raise_an_alarm() {
         sim.run_for(secs(10));
         assert_eq!(sim.holders(key(e3_id)), ALL);
     });
+}
+
+#[test]
+fn a_peer_cannot_pass_another_body_for_a_certified_committee() {
+    let mut deployment = Deployment::default();
+    let e3_id = deployment.form_committee();
+    let record = deployment.chain.sortition(e3_id).record().unwrap();
+    let (claim, body) = (record.claim(), committee_body(&record));
+    assert!(is_body_of(&claim, &body));
+    let later = CommitteeRecord { request_time: record.request_time + 1, ..record.clone() };
+    let preimage = [record.seed, deployment.chain.sortition(e3_id).committee.unwrap().hash()].concat();
+    for other in [committee_body(&later), preimage, [&body[..], b" "].concat()] {
+        assert!(!is_body_of(&claim, &other));
+    }
 }
 
 #[test]

@@ -160,6 +160,15 @@ async fn a_network_with_no_necter_certifies_the_history(net: &Net, committees: [
     let validators = json!({"set_id": 0, "active_from": committees[0].terms.at.timestamp + 1, "members": cards});
     let interfold = net.description.interfold;
     let network = json!({"v": 1, "name": "watch", "chain_id": 1, "interfold": interfold, "validators": validators, "peers": peers});
+    for (field, value, cause) in
+        [("staking", json!(Address::ZERO), "missing field `token`"), ("interfold", Value::Null, "nothing to certify")]
+    {
+        let mut broken = network.clone();
+        broken[field] = value;
+        write_json(&file, &broken).unwrap();
+        let refused = quorate(&["verify", "--network", path, net.dir.join("committee.json").to_str().unwrap()]);
+        assert!(refused.status.code() == Some(2) && text(&refused).contains(cause), "{}", text(&refused));
+    }
     write_json(&file, &network).unwrap();
 
     let command = |dir: &Path, endpoint_flag| {

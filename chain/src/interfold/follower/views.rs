@@ -19,7 +19,7 @@ use crate::interfold::calls::{Bonding, Interfold, RandomnessProvider, Registry, 
 use crate::interfold::decode::Deployment;
 use crate::interfold::decode::abi::Bonding::BondingAssetConfigUpdated;
 use crate::interfold::decode::abi::Interfold::TimeoutConfigUpdated;
-use crate::interfold::decode::abi::Registry::SortitionSubmissionWindowSet;
+use crate::interfold::decode::abi::Registry::{CiphernodeAdded, CiphernodeRemoved, SortitionSubmissionWindowSet};
 use crate::{ChainError, Refusal, Rpc};
 
 /// Asks each contract for a view that only its kind has.
@@ -95,6 +95,9 @@ impl Views<'_> {
         let (e3_id, differs) = (terms.e3_id, !sortition.differences.is_empty());
         if differs && !sortition.submissions.is_empty() && !self.has_obligations(e3_id) {
             return Err(ChainError::ForeignBonding { bonding, registry });
+        }
+        if differs && let Some(operator) = self.removed_but_never_added() {
+            return Err(self.missing(format!("{operator} was removed from the registry, and no log adds it")));
         }
         self.check_stage(sortition).await?;
         if let Entropy::Vrf(request) = terms.entropy {
@@ -175,6 +178,16 @@ impl Views<'_> {
         let bonding = self.history.deployment.bonding;
         let mut logs = self.history.logs().iter();
         logs.any(|log| log.is::<Bonding::CommitteeObligationUpdated>(bonding) && log.topic(1) == Some(e3_id.into()))
+    }
+
+    /// No view says who was in the registry at a past time.
+    fn removed_but_never_added(&self) -> Option<Address> {
+        let (registry, mut present) = (self.history.deployment.registry, BTreeSet::new());
+        self.history.logs().iter().find_map(|log| {
+            let operator = Address::from_word(log.topic(1)?);
+            present.extend(log.is::<CiphernodeAdded>(registry).then_some(operator));
+            (log.is::<CiphernodeRemoved>(registry) && !present.remove(&operator)).then_some(operator)
+        })
     }
 
     async fn ask<C: SolCall>(&self, to: Address, call: C) -> Result<C::Return, ChainError> {

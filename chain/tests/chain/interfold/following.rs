@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::U256;
+use alloy_primitives::{U256, keccak256};
 use parking_lot::Mutex;
 use quorate_chain::interfold::InterfoldFollower;
 use quorate_chain::interfold::decode::Deployment;
+use quorate_chain::interfold::decode::abi::Registry::{CommitteeRandomnessRequested, CommitteeRequested};
 use quorate_chain::interfold::dev::{DevInterfold, NewOperator, Settings};
 use quorate_chain::{ChainError, MemoryEvents};
 use quorate_rules::interfold::{HistoryError, Verdict};
@@ -84,6 +85,37 @@ async fn a_reorg_replaces_the_tail_and_one_below_finality_replaces_everything() 
     assert!(matches!(follower.sync().await, Err(ChainError::Lagging { .. })), "so far it only looks shorter");
     world.chain.pass(2).await;
     assert_eq!(at_head(&follower.confirm_request(e3_id).await.unwrap(), e3_id).submissions.len(), 2);
+}
+
+/// The stand-ins have no block-hash generation, so the proxy rewrites a request as one of it.
+#[tokio::test]
+async fn a_block_hash_seed_follows_its_block_through_a_reorg() {
+    let world = World::start().await;
+    let e3_id = world.interfold.request(0).await.unwrap();
+    let requested = world.chain.head().await;
+    let legacy = CommitteeRequested {
+        e3Id: e3_id,
+        entropyBlock: U256::from(requested.number + 1),
+        threshold: [2, 3],
+        requestBlock: U256::from(requested.timestamp),
+        committeeDeadline: U256::from(requested.timestamp + WINDOW),
+        ticketPrice: U256::ONE,
+    }
+    .encode_log_data();
+    world.proxy.edit_logs(move |logs| {
+        for log in logs.iter_mut().filter(|log| is::<CommitteeRandomnessRequested>(log)) {
+            (log["topics"], log["data"]) = (json!(legacy.topics()), json!(legacy.data));
+        }
+    });
+    let mut follower = world.follower();
+    for secs in [5, 6] {
+        assert_eq!(at_head(&follower.sync().await.unwrap(), e3_id).seed(), None);
+        let entropy = world.chain.pass(secs).await;
+        world.chain.pass(1).await;
+        let seed = keccak256([entropy.hash, e3_id.into()].concat());
+        assert_eq!(at_head(&follower.sync().await.unwrap(), e3_id).seed(), Some(seed));
+        world.chain.roll_back(2).await;
+    }
 }
 
 #[tokio::test]

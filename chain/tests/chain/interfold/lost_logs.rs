@@ -48,6 +48,7 @@ async fn no_single_lost_log_or_block_changes_a_trace() {
     ];
     world.chain.settle(&changes).await;
     let e3_id = world.form_committee().await;
+    dev.send(bonding, &TestnetBonding::deregisterCall { operator: operator(5) }).await.unwrap();
     world.chain.mine(FINALITY).await;
     let truth = world.trace(e3_id).await.unwrap();
     assert_eq!(truth.verdict(), Verdict::Agrees);
