@@ -36,9 +36,9 @@ conformance:
 	cargo build $(WORKSPACE) --bin quorate-conformance
 	@"$(BIN)/quorate-conformance" "$(VECTORS)"
 
-bench:
-	@scripts/setup.sh build
-	cargo run $(BENCH) -- $(if $(JSON),--json "$(JSON)") $(if $(SEED),--seed $(SEED))
+bench: build
+	@scripts/setup.sh anvil
+	cargo run $(BENCH) -- $(if $(JSON),--json "$(JSON)") $(if $(SEED),--seed $(SEED)) $(ROWS)
 
 contracts:
 	@scripts/setup.sh lint

@@ -12,9 +12,13 @@ mod row;
 mod snapshot;
 mod timing;
 
-use std::{fs::File, path::PathBuf};
+use std::{
+    fs::File,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use rand::{SeedableRng, rngs::StdRng};
 
@@ -46,6 +50,8 @@ enum Group {
     /// The snapshot, and what is drawn from it.
     Epoch,
     BestTicket,
+    /// Those that need a database, sockets or whole processes.
+    Node,
 }
 
 fn main() -> Result<()> {
@@ -74,6 +80,7 @@ fn main() -> Result<()> {
             Group::Quorum => [4, 16, 100].into_iter().flat_map(|members| quorum::measure(rng, members)).collect(),
             Group::Replay => vec![replay::measure(rng)],
             Group::Epoch => epoch_rows(rng)?,
+            Group::Node => node_rows(seed)?,
             Group::BestTicket => interfold::measure(rng),
         };
         rows.extend(measured.into_iter().inspect(Row::print));
@@ -83,6 +90,15 @@ fn main() -> Result<()> {
         serde_json::to_writer_pretty(file, &rows).context("cannot write the JSON file")?;
     }
     Ok(())
+}
+
+/// They are built in the workspace, which has RocksDB and wasmtime compiled already.
+fn node_rows(seed: u64) -> Result<Vec<Row>> {
+    let mut cargo = Command::new("cargo");
+    cargo.args(["test", "--quiet", "--release", "--locked", "--workspace", "--bench", "node"]);
+    let output = cargo.env("SEED", seed.to_string()).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "the node's benchmarks failed");
+    Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
 }
 
 fn epoch_rows(rng: &mut StdRng) -> Result<Vec<Row>> {

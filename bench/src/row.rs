@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy)]
 pub struct Unit {
@@ -13,14 +13,14 @@ pub struct Unit {
 pub const MICROS: Unit = Unit { name: "us", per_second: 1e6 };
 pub const MILLIS: Unit = Unit { name: "ms", per_second: 1e3 };
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Row {
     name: String,
     ours: f64,
     baseline: f64,
-    unit: &'static str,
-    #[serde(skip)]
-    against: &'static str,
+    unit: String,
+    #[serde(skip_serializing)]
+    against: String,
 }
 
 impl Unit {
@@ -32,11 +32,17 @@ impl Unit {
 impl Row {
     /// `times` are ours and the baseline's, which `against` describes.
     pub fn new(name: impl Into<String>, unit: Unit, times: (Duration, Duration), against: &'static str) -> Self {
-        Self { name: name.into(), ours: unit.of(times.0), baseline: unit.of(times.1), unit: unit.name, against }
+        Self {
+            name: name.into(),
+            ours: unit.of(times.0),
+            baseline: unit.of(times.1),
+            unit: unit.name.into(),
+            against: against.into(),
+        }
     }
 
     pub fn megabytes(name: &str, (ours, baseline): (f64, f64), against: &'static str) -> Self {
-        Self { name: name.into(), ours, baseline, unit: "MB", against }
+        Self { name: name.into(), ours, baseline, unit: "MB".into(), against: against.into() }
     }
 
     pub fn print_heading() {
@@ -46,6 +52,6 @@ impl Row {
     pub fn print(&self) {
         let Self { name, ours, baseline, unit, against } = self;
         let speedup = baseline / ours;
-        println!("| `{name}` | {ours:.1} | {baseline:.1} | {unit} | {speedup:.2} | {against} |");
+        println!("| `{name}` | {ours:.2} | {baseline:.2} | {unit} | {speedup:.2} | {against} |");
     }
 }
