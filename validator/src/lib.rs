@@ -13,6 +13,7 @@ pub mod files;
 pub mod hub;
 pub mod ids;
 mod metrics;
+pub mod necter_check;
 pub mod node;
 pub mod process;
 pub mod records;

@@ -37,6 +37,7 @@ pub fn routes(node: Arc<Node>) -> Router {
         .merge(super::bundles::routes())
         .route("/v1/validator-sets/{set_id}", get(validator_set))
         .route("/v1/certificates/{kind}/{subject}", get(certificate))
+        .route("/v1/modules/{address}/hbc", get(module_file))
         .route("/v1/evidence", get(evidence_list))
         .route("/v1/evidence/{id}", get(evidence))
         .route("/v1/node", get(async |State(node): Shared| Json(node.status())))
@@ -59,6 +60,10 @@ async fn validator_set(State(node): Shared, Path((set_id,)): Path<(u64,)>) -> Re
 async fn certificate(State(node): Shared, Path((kind, subject)): Path<(Kind, B256)>) -> Reply<Certificate> {
     let certificate = node.certificates.certificate(node.network_id, ClaimKey { kind, subject })?;
     certificate.map(Json).ok_or_else(|| ApiError::not_found("certificate"))
+}
+
+async fn module_file(State(node): Shared, Path((address,)): Path<(B256,)>) -> Result<Vec<u8>, ApiError> {
+    Ok(node.named_module(address).await?.ok_or_else(|| ApiError::not_found("module"))?.to_hbc())
 }
 
 async fn evidence_list(State(node): Shared, Query(paging): Query<Paging>) -> Reply<Page<Summary>> {

@@ -8,6 +8,7 @@ mod explain;
 mod export;
 mod init;
 mod interfold;
+mod necter;
 mod progress;
 mod remote;
 mod status;
@@ -58,6 +59,9 @@ enum Command {
     /// Trace, list and predict Interfold's committees; needs only an RPC endpoint
     #[command(subcommand)]
     Interfold(interfold::Command),
+    /// Check a Necter Hub from its public routes; needs only its URL
+    #[command(subcommand)]
+    Necter(necter::Command),
     #[command(hide = true)]
     Worker,
 }
@@ -68,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Verify(verify) => (verify.run(), ExitCode::from(2)),
         Command::Evidence(command) => (command.run(), ExitCode::from(2)),
         Command::Interfold(command) => (command.run(), ExitCode::from(2)),
+        Command::Necter(command) => (command.run(), ExitCode::from(2)),
         Command::Audit(audit) => (audit.run(), ExitCode::from(2)),
         Command::Export(export) => (export.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Committee(draw) => (draw.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),

@@ -93,6 +93,15 @@ impl Node {
         cached(&self.documents.modules, address, load).await
     }
 
+    /// Asks the Hub only for a module that a project names.
+    pub async fn named_module(&self, address: B256) -> Result<Option<Arc<Module>>> {
+        let named = crate::records::all_json::<Consensus>(&self.db, CONSENSUS, &[])?;
+        if self.db.get(MODULES, address)?.is_none() && named.iter().all(|named| named.modules.worker != address) {
+            return Ok(None);
+        }
+        self.module(address).await.map(Some)
+    }
+
     /// `None` until the epoch's snapshot is certified.
     pub async fn certified_epoch(&self, epoch: ProjectEpoch) -> Result<Option<Arc<CertifiedEpoch>>> {
         let Some(claim) = self.certificates.claim(epoch.snapshot_key())? else { return Ok(None) };
