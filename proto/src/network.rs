@@ -21,6 +21,8 @@ pub struct Network {
     pub first_block: u64,
     pub hub: Option<Hub>,
     pub interfold: Option<Deployment>,
+    /// The CertificateVerifier that new vaults are given.
+    pub verifier: Option<Address>,
     /// Set 0.
     pub validators: ValidatorSet,
     /// Members' libp2p addresses, each ending in `/p2p/<peer id>`.
@@ -48,6 +50,8 @@ struct File {
     hub: Option<Hub>,
     #[serde(skip_serializing_if = "Option::is_none")]
     interfold: Option<Deployment>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verifier: Option<Address>,
     validators: ValidatorSet,
     #[serde(default)]
     peers: Vec<String>,
@@ -68,6 +72,28 @@ pub struct Hub {
 impl Network {
     pub fn id(&self) -> B256 {
         network_id(self.chain_id, self.staking, &self.name)
+    }
+
+    /// Two files with one fingerprint trust the same keys and contracts. Where to reach them, the Hub's URL and the
+    /// peers, is left out, since all that comes from there is signed.
+    pub fn fingerprint(&self) -> B256 {
+        // Each part has a fixed length, and one that is absent is zero.
+        let interfold = self.interfold.map_or(B256::ZERO, |of| {
+            let (chain_id, first_block) = (of.chain_id.to_be_bytes(), of.first_block.to_be_bytes());
+            hash_parts(&[&chain_id, &of.interfold[..], &of.registry[..], &of.bonding[..], &first_block])
+        });
+        hash_parts(&[
+            b"quorate-fingerprint-v1",
+            &self.id()[..],
+            &self.token[..],
+            &self.project_registry[..],
+            &self.validator_registry[..],
+            &self.first_block.to_be_bytes(),
+            &self.hub.as_ref().map_or(Address::ZERO, |hub| hub.address)[..],
+            &interfold[..],
+            &self.verifier.unwrap_or_default()[..],
+            &self.validators.hash()[..],
+        ])
     }
 
     pub fn hub(&self) -> Result<&Hub, NoHub> {
@@ -109,6 +135,7 @@ impl TryFrom<File> for Network {
                 first_block: file.first_block.unwrap_or_default(),
                 hub: file.hub,
                 interfold: file.interfold,
+                verifier: file.verifier,
                 validators: file.validators,
                 peers: file.peers,
             }),
@@ -130,6 +157,7 @@ impl From<Network> for File {
             first_block: has_necter.then_some(network.first_block),
             hub: network.hub,
             interfold: network.interfold,
+            verifier: network.verifier,
             validators: network.validators,
             peers: network.peers,
         }

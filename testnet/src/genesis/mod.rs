@@ -100,6 +100,7 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         first_block: contracts.first_block,
         hub: Some(Hub { url: hub_url.clone(), address: wallet(sealing_secret)?.address() }),
         interfold: Some(interfold),
+        verifier: None,
         peers: inits.iter().map(address).collect(),
         validators: ValidatorSet::new(
             0,
