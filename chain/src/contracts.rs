@@ -19,6 +19,8 @@ sol! {
         constructor(address minter);
 
         function mint(address to, uint256 amount) external;
+        function transfer(address to, uint256 value) external returns (bool);
+        function owner() external view returns (address);
         function approve(address spender, uint256 value) external returns (bool);
         function permit(address owner, address spender, uint256 value, uint256 deadline, uint8 v, bytes32 r, bytes32 s)
             external;
@@ -83,10 +85,15 @@ sol! {
 
         function proposeSlash(bytes32 subscriptionId, bytes32 evidenceHash, uint16 shareBp) external;
         function grantRole(bytes32 role, address account) external;
+        function renounceRole(bytes32 role, address account) external;
         function cancelSlash(bytes32 evidenceHash) external;
         function executeSlash(bytes32 evidenceHash) external;
 
         function nonces(address owner) external view returns (uint256);
+        function hasRole(bytes32 role, address account) external view returns (bool);
+        function token() external view returns (address);
+        function registry() external view returns (address);
+        function treasury() external view returns (address);
         function subscriptions(bytes32 subscriptionId) external view returns (address owner, uint64 releaseAt,
             bool jailed, address payout, uint64 pendingSlashes, bytes32 projectId, uint256 collateral);
         function slashes(bytes32 evidenceHash) external view returns (bytes32 subscriptionId, uint256 amount,
@@ -96,6 +103,12 @@ sol! {
     /// What Staking and ProjectRegistry have in common.
     interface CountedEvents {
         function eventCount() external view returns (uint64);
+    }
+
+    /// The sets that a CertificateVerifier holds.
+    interface VerifiedSets {
+        function sets(bytes32 validatorsHash) external view returns (address keys, uint32 size, uint64 activeFrom,
+            uint64 retiredAt);
     }
 
     contract ValidatorRegistry {
@@ -108,6 +121,7 @@ sol! {
         constructor(address announcer);
 
         function announce(uint64 setId, uint64 activeFrom, Member[] members) external;
+        function owner() external view returns (address);
         function latestSetId() external view returns (uint64);
         function validatorSet(uint64 setId) external view returns (uint64 activeFrom, Member[] members);
     }

@@ -4,54 +4,44 @@
 //! transactions run in the order in which they were queued.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use alloy_primitives::{Address, B256, U64, U256, hex};
-use alloy_sol_types::{SolCall, SolConstructor};
+use alloy_primitives::{Address, B256, Bytes, U64, U256, b256, hex};
+use alloy_sol_types::SolCall;
 use quorate_proto::{ValidatorSet, wallet::Wallet};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use crate::contracts::{NectaToken, ProjectRegistry, Staking, ValidatorRegistry, bytecode};
+use crate::account::MAX_GAS;
+use crate::contracts::{NectaToken, ProjectRegistry, Staking};
+pub use crate::founding::Contracts;
+use crate::founding::{Charter, DeployError, Deployer, Record, vault_code, verifier_code};
 pub use crate::intent::Intent;
 use crate::intent::Scope;
-use crate::settlement::bindings::{self, CertificateVerifier, RewardVault, Terms};
-use crate::settlement::members;
-use crate::{ChainError, Deployment, Rpc};
+use crate::settlement::bindings::Terms;
+use crate::{Account, ChainError, Rpc};
 
 // Gas is stated, since an estimate would not see the transactions queued before this one.
 const CALL_GAS: u64 = 1_000_000;
-/// The most that EIP-7825 allows a transaction.
-const DEPLOY_GAS: u64 = 1 << 24;
 /// Far above the base fee, so that a run of full blocks strands nothing in the queue.
 const MAX_FEE_PER_GAS: u64 = 1_000_000_000_000;
+/// Public: anvil prints it at each start.
+const OPERATOR_SECRET: B256 = b256!("0xac0974bec39a17e36ba4a6b4d238ff944bacb478cbed5efcae784d7bf4f2ff80");
 
 #[derive(Debug, thiserror::Error)]
 pub enum DevError {
     #[error(transparent)]
     Chain(#[from] ChainError),
+    #[error(transparent)]
+    Deploy(#[from] DeployError),
     #[error("transaction {0} is not mined")]
     Unmined(B256),
     #[error("transaction {0} reverted")]
     Reverted(B256),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contracts {
-    pub token: Address,
-    pub staking: Address,
-    pub project_registry: Address,
-    pub validator_registry: Address,
-    pub first_block: u64,
-}
-
-impl Contracts {
-    pub fn deployment(&self, chain_id: u64) -> Deployment {
-        let Self { staking, project_registry, first_block, .. } = *self;
-        Deployment { chain_id, staking, project_registry, first_block }
-    }
 }
 
 #[derive(Debug, Clone)]
@@ -83,6 +73,11 @@ struct Receipt {
 #[serde(rename_all = "camelCase")]
 struct Transaction {
     block_number: Option<U64>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Pool {
+    pending: U64,
 }
 
 impl DevChain {
@@ -130,29 +125,48 @@ impl DevChain {
 
     /// Mines a block for each contract, all at the head's timestamp.
     pub async fn deploy(&self) -> Result<Contracts, DevError> {
-        let admin = Self::OPERATOR;
-        let (token, first_block) =
-            self.create(bytecode::NECTA_TOKEN, NectaToken::constructorCall { minter: admin }.abi_encode()).await?;
-        let (registry, _) = self.create(bytecode::PROJECT_REGISTRY, Vec::new()).await?;
-        let arguments = Staking::constructorCall { token, registry, treasury: admin, admin }.abi_encode();
-        let (staking, _) = self.create(bytecode::STAKING, arguments).await?;
-        let arguments = ValidatorRegistry::constructorCall { announcer: admin }.abi_encode();
-        let (validator_registry, _) = self.create(bytecode::VALIDATOR_REGISTRY, arguments).await?;
-        Ok(Contracts { token, staking, project_registry: registry, validator_registry, first_block })
+        let (mut account, operator) = (self.operator().await?, Self::OPERATOR);
+        let record = Record::begin(&account, Self::charter("dev", vec![operator])).await?;
+        let mut deployer = Deployer { account: &mut account, record, save: &|_| Ok(()), tell: &|_| {} };
+        Ok(self.mine_while(deployer.deploy_contracts()).await??)
+    }
+
+    /// Gives the operator every role but the slashers'.
+    pub fn charter(name: &str, slashers: Vec<Address>) -> Charter {
+        let (name, operator) = (name.into(), Self::OPERATOR);
+        Charter { name, owner: operator, slashers, arbiter: operator, treasury: operator, existing_token: None }
+    }
+
+    /// The operator as a wallet that signs. Use it only inside [`Self::mine_while`], with nothing else queued.
+    pub async fn operator(&self) -> Result<Account, DevError> {
+        self.account(Wallet::from_secret(OPERATOR_SECRET).expect("anvil's first secret is a key")).await
+    }
+
+    pub async fn account(&self, wallet: Wallet) -> Result<Account, DevError> {
+        Ok(Account::open(&self.rpc, wallet, MAX_FEE_PER_GAS.into()).await?)
+    }
+
+    /// Mines what `work` sends while it waits for receipts, in blocks at the head's timestamp.
+    pub async fn mine_while<T>(&self, work: impl Future<Output = T>) -> Result<T, DevError> {
+        let mut work = pin!(work);
+        loop {
+            if let Ok(done) = tokio::time::timeout(Duration::from_millis(2), &mut work).await {
+                return Ok(done);
+            }
+            if !self.rpc.request::<_, Pool>("txpool_status", json!([])).await?.pending.is_zero() {
+                self.mine_at(self.rpc.head().await?.timestamp).await?;
+            }
+        }
     }
 
     /// Mines a block at the head's timestamp.
     pub async fn deploy_verifier(&self, network: B256, first: &ValidatorSet) -> Result<Address, DevError> {
-        let (set_id, active_from, members) = (first.id(), first.active_from(), members(first));
-        let arguments =
-            CertificateVerifier::constructorCall { network, setId: set_id, activeFrom: active_from, members };
-        Ok(self.create(bindings::bytecode::CERTIFICATE_VERIFIER, arguments.abi_encode()).await?.0)
+        Ok(self.create(verifier_code(network, first)).await?.0)
     }
 
     /// Mines a block at the head's timestamp. Fund the vault with [`Self::mint`].
     pub async fn deploy_vault(&self, terms: Terms) -> Result<Address, DevError> {
-        let arguments = RewardVault::constructorCall { terms }.abi_encode();
-        Ok(self.create(bindings::bytecode::REWARD_VAULT, arguments).await?.0)
+        Ok(self.create(vault_code(terms)).await?.0)
     }
 
     /// Takes effect at once, with no block.
@@ -208,8 +222,9 @@ impl DevChain {
         })
     }
 
-    async fn create(&self, code: &str, arguments: Vec<u8>) -> Result<(Address, u64), DevError> {
-        let transaction = self.queue(Self::OPERATOR, None, format!("{code}{}", hex::encode(arguments))).await?;
+    /// Mines a block at the head's timestamp, and returns the contract's address and that block's number.
+    pub(crate) async fn create(&self, code: Bytes) -> Result<(Address, u64), DevError> {
+        let transaction = self.queue(Self::OPERATOR, None, hex::encode(code)).await?;
         self.mine_at(self.rpc.head().await?.timestamp).await?;
         let receipt = self.receipt(transaction).await?;
         Ok((receipt.contract_address.ok_or(DevError::Reverted(transaction))?, receipt.block_number.to()))
@@ -220,7 +235,7 @@ impl DevChain {
             "from": from,
             "to": to,
             "data": format!("0x{data_hex}"),
-            "gas": U64::from(if to.is_some() { CALL_GAS } else { DEPLOY_GAS }),
+            "gas": U64::from(if to.is_some() { CALL_GAS } else { MAX_GAS }),
             "maxFeePerGas": U64::from(MAX_FEE_PER_GAS),
             "maxPriorityFeePerGas": U64::ZERO,
         });

@@ -2,19 +2,23 @@
 //!
 //! [`Follower`] is the way in. `docs/contracts.md` describes the contracts, the proof and the limits.
 
+mod account;
 pub mod contracts;
 pub mod decode;
 mod deployment;
 pub mod dev;
 mod error;
 mod follower;
+pub mod founding;
 pub mod http;
 pub mod intent;
 pub mod interfold;
 mod rpc;
+pub mod sets;
 pub mod settlement;
 mod store;
 
+pub use account::{Account, SendError};
 pub use deployment::{Deployment, Stream};
 pub use error::{ChainError, Refusal};
 pub use follower::Follower;

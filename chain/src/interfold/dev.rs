@@ -2,14 +2,14 @@
 //!
 //! A method that returns a transaction hash only queues it, as on the chain itself.
 
-use alloy_primitives::{Address, B256, U64, U256, hex};
+use alloy_primitives::{Address, B256, U256};
 use alloy_sol_types::SolConstructor;
-use serde_json::{Value, json};
 
 use super::calls::{Bonding, Registry};
 use super::decode::Deployment;
 use super::stand_ins::{self, TestnetBonding, TestnetInterfold, TestnetRandomness, TestnetRegistry};
 use crate::dev::{DevChain, DevError};
+use crate::founding::creation_code;
 
 /// Apart from the operator's account, so that two processes never draw on one nonce.
 const RESPONDER: Address = Address::repeat_byte(0x7e);
@@ -51,13 +51,13 @@ impl DevInterfold {
     /// Mines five blocks, all at the head's timestamp. Size 0 is a committee of 3, size 1 of 9 and size 2 of 19.
     pub async fn deploy(chain: &DevChain, settings: Settings) -> Result<Self, DevError> {
         let arguments = TestnetBonding::constructorCall { price: settings.ticket_price }.abi_encode();
-        let (bonding, first_block) = create(chain, stand_ins::BONDING, arguments).await?;
-        let (provider, _) = create(chain, stand_ins::RANDOMNESS, Vec::new()).await?;
+        let (bonding, first_block) = chain.create(creation_code(stand_ins::BONDING, &arguments)).await?;
+        let (provider, _) = chain.create(creation_code(stand_ins::RANDOMNESS, &[])).await?;
         let (window, timeout) = (settings.submission_window_secs, settings.randomness_timeout_secs);
         let arguments = TestnetRegistry::constructorCall { bonding, provider, window, timeout }.abi_encode();
-        let (registry, _) = create(chain, stand_ins::REGISTRY, arguments).await?;
+        let (registry, _) = chain.create(creation_code(stand_ins::REGISTRY, &arguments)).await?;
         let arguments = TestnetInterfold::constructorCall { registry, dkgWindow: U256::from(settings.dkg_window_secs) };
-        let (interfold, _) = create(chain, stand_ins::INTERFOLD, arguments.abi_encode()).await?;
+        let (interfold, _) = chain.create(creation_code(stand_ins::INTERFOLD, &arguments.abi_encode())).await?;
         let links = [
             chain.send(bonding, &TestnetBonding::setRegistryCall { next: registry }).await?,
             chain.send(registry, &TestnetRegistry::setInterfoldCall { next: interfold }).await?,
@@ -110,7 +110,7 @@ impl DevInterfold {
 
     /// Mines two blocks at the head's timestamp.
     pub async fn replace_provider(&self) -> Result<Address, DevError> {
-        let (provider, _) = create(&self.chain, stand_ins::RANDOMNESS, Vec::new()).await?;
+        let (provider, _) = self.chain.create(creation_code(stand_ins::RANDOMNESS, &[])).await?;
         let call = TestnetRegistry::setRandomnessProviderCall { provider };
         self.settle(0, &[self.chain.send(self.deployment.registry, &call).await?]).await?;
         Ok(provider)
@@ -134,16 +134,4 @@ impl DevInterfold {
     pub async fn drill_wrong_committee(&self, on: bool) -> Result<B256, DevError> {
         self.chain.send(self.deployment.registry, &TestnetRegistry::setDrillSeatsALoserCall { on }).await
     }
-}
-
-async fn create(chain: &DevChain, code: &str, arguments: Vec<u8>) -> Result<(Address, u64), DevError> {
-    let (rpc, data) = (chain.rpc(), format!("0x{code}{}", hex::encode(arguments)));
-    let creation = json!({"from": DevChain::OPERATOR, "data": data, "gas": U64::from(6_000_000)});
-    let transaction: B256 = rpc.request("eth_sendTransaction", [creation]).await?;
-    chain.mine_at(rpc.head().await?.timestamp).await?;
-    chain.confirm(&[transaction]).await?;
-    let receipt: Value = rpc.request("eth_getTransactionReceipt", [transaction]).await?;
-    let address =
-        serde_json::from_value(receipt["contractAddress"].clone()).or(Err(DevError::Reverted(transaction)))?;
-    Ok((address, rpc.head().await?.number))
 }

@@ -13,6 +13,7 @@ pub use calldata::{claim_call, hand_over_call, members, settle_call};
 pub use sender::Sender;
 pub use setback::{Hopeless, Setback, VaultProblem, WalletProblem};
 pub use settler::{Payout, Progress, Settler};
+pub(crate) use transaction::Transaction;
 pub use transaction::{Call, Fees, MAX_CALLDATA};
 pub use turn::{due_at, submitter};
 pub use vault::{Code, Vault};

@@ -8,7 +8,7 @@ use quorate_proto::wallet::Wallet;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::{Call, Fees, Setback, WalletProblem};
+use super::{Call, Fees, Setback, Transaction, WalletProblem};
 use crate::{ChainError, Rpc};
 
 /// A transaction that this many blocks have left out is priced again.
@@ -29,18 +29,18 @@ pub struct Sender {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Sent {
+pub(crate) struct Sent {
     /// The caller's name for what the transaction does.
     pub purpose: B256,
     pub nonce: u64,
-    hash: B256,
+    pub hash: B256,
     fees: Fees,
     at_block: u64,
 }
 
 /// A nonce that a transaction may take now.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Slot {
+pub(crate) struct Slot {
     pub nonce: u64,
     /// Our transaction that still holds it in the pool.
     pub occupant: Option<Sent>,
@@ -79,11 +79,11 @@ impl Sender {
         }
     }
 
-    pub(super) fn last(&self) -> Option<Sent> {
+    pub(crate) fn last(&self) -> Option<Sent> {
         self.last
     }
 
-    pub(super) async fn slot(&self, rpc: &Rpc, block: u64) -> Result<Slot, ChainError> {
+    pub(crate) async fn slot(&self, rpc: &Rpc, block: u64) -> Result<Slot, ChainError> {
         let number = U64::from(block);
         let nonce = rpc.request::<_, U64>("eth_getTransactionCount", (self.address(), number)).await?.to();
         let priced: Option<Priced> = rpc.request("eth_getBlockByNumber", (number, false)).await?;
@@ -98,12 +98,18 @@ impl Sender {
     }
 
     /// Puts `call` in the slot, in place of whatever is there.
-    pub(super) async fn send(&mut self, rpc: &Rpc, slot: Slot, purpose: B256, call: &Call) -> Result<(), Setback> {
-        let (address, nonce, ceiling) = (self.address(), slot.nonce, self.fee_ceiling);
+    pub(crate) async fn send(
+        &mut self,
+        rpc: &Rpc,
+        slot: Slot,
+        purpose: B256,
+        call: impl Into<Transaction>,
+    ) -> Result<(), Setback> {
+        let (call, address, nonce, ceiling) = (call.into(), self.address(), slot.nonce, self.fee_ceiling);
         let mut fees = self.price(rpc, slot).await?;
         let balance: U256 = rpc.request("eth_getBalance", (address, "latest")).await?;
         loop {
-            let needed = U256::from(call.gas) * U256::from(fees.max);
+            let needed = (U256::from(call.gas) * U256::from(fees.max)).saturating_add(call.value);
             if balance < needed {
                 return Err(WalletProblem::Empty { address, balance, needed }.into());
             }

@@ -50,10 +50,32 @@ pub struct Call {
     pub gas: u64,
 }
 
+/// Any transaction. With no `to`, it creates a contract.
+#[derive(Debug, Clone)]
+pub(crate) struct Transaction {
+    pub to: Option<Address>,
+    pub value: U256,
+    pub data: Bytes,
+    pub gas: u64,
+}
+
+impl From<&Call> for Transaction {
+    fn from(call: &Call) -> Self {
+        Self { to: Some(call.to), value: U256::ZERO, data: call.data.clone(), gas: call.gas }
+    }
+}
+
 impl Call {
     /// The bytes for `eth_sendRawTransaction`. Their Keccak is the transaction's hash.
     pub fn sign(&self, wallet: &Wallet, chain_id: u64, nonce: u64, fees: Fees) -> Bytes {
-        let (to, value, data, access_list) = (self.to.as_slice(), 0_u8, &self.data[..], Vec::<u64>::new());
+        Transaction::from(self).sign(wallet, chain_id, nonce, fees)
+    }
+}
+
+impl Transaction {
+    pub fn sign(&self, wallet: &Wallet, chain_id: u64, nonce: u64, fees: Fees) -> Bytes {
+        let (to, value) = (self.to.as_ref().map_or(&[][..], |to| &to[..]), self.value.to_be_bytes_trimmed_vec());
+        let (value, data, access_list) = (&value[..], &self.data[..], Vec::<u64>::new());
         let fields: [&dyn Encodable; 9] =
             [&chain_id, &nonce, &fees.tip, &fees.max, &self.gas, &to, &value, &data, &access_list];
         let signature = wallet.sign_digest(keccak256(envelope(&fields)));
