@@ -98,9 +98,10 @@ contract CertificateVerifier {
     function handOver(Certificate calldata certificate, uint64 activeFrom, Member[] calldata members) external {
         verify(certificate);
         Claim calldata claim = certificate.claim;
-        uint64 setId = latestSetId + 1;
+        // An id is skipped when the registry has announced a set that is not valid.
+        uint64 setId = uint64(uint256(claim.subject));
         require(
-            certificate.validatorsHash == latestSetHash && claim.kind == KIND_VALIDATORS
+            certificate.validatorsHash == latestSetHash && claim.kind == KIND_VALIDATORS && setId > latestSetId
                 && uint256(claim.subject) == setId && uint256(claim.at) + 1 == activeFrom,
             NotTheHandover()
         );

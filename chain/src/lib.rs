@@ -3,6 +3,7 @@
 //! [`Follower`] is the way in. `docs/contracts.md` describes the contracts, the proof and the limits.
 
 mod account;
+pub mod announce;
 pub mod contracts;
 pub mod decode;
 mod deployment;

@@ -19,7 +19,7 @@ use libp2p::{
 };
 use quorate_proto::ed25519::NodeKey;
 
-use crate::{codec::Codec, peers::Peers};
+use crate::codec::Codec;
 
 /// For a whole frame, which may hold several attestations and gossipsub's own control messages.
 const MAX_GOSSIP_BYTES: usize = 64 << 10;
@@ -27,18 +27,14 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(NetworkBehaviour)]
 pub(crate) struct Behaviour {
-    members: allow_block_list::Behaviour<AllowedPeers>,
+    pub members: allow_block_list::Behaviour<AllowedPeers>,
     limits: connection_limits::Behaviour,
     ping: ping::Behaviour,
     pub gossip: gossipsub::Behaviour<IdentityTransform, WhitelistSubscriptionFilter>,
     pub requests: request_response::Behaviour<Codec>,
 }
 
-pub(crate) fn swarm(
-    network_id: B256,
-    key: &NodeKey,
-    peers: &Peers,
-) -> Result<(Swarm<Behaviour>, IdentTopic), Box<dyn Error>> {
+pub(crate) fn swarm(network_id: B256, key: &NodeKey) -> Result<(Swarm<Behaviour>, IdentTopic), Box<dyn Error>> {
     let topic = IdentTopic::new(format!("/quorate/{network_id}/attestations/1"));
     // An attestation carries its own proof of origin. Gossipsub would check a signature on every copy that the mesh
     // brings; with ids by content, copies are dropped first.
@@ -54,17 +50,13 @@ pub(crate) fn swarm(
         gossipsub::Behaviour::new_with_subscription_filter(MessageAuthenticity::Anonymous, gossip_config, only_ours)?;
     gossip.subscribe(&topic)?;
 
-    let mut members = allow_block_list::Behaviour::<AllowedPeers>::default();
-    for &id in &peers.ids {
-        members.allow_peer(id);
-    }
     let limits =
         ConnectionLimits::default().with_max_established_per_peer(Some(4)).with_max_pending_incoming(Some(128));
     let protocol = StreamProtocol::try_from_owned(format!("/quorate/{network_id}/catch-up/1"))?;
     let request_config =
         request_response::Config::default().with_request_timeout(REQUEST_TIMEOUT).with_max_concurrent_streams(16);
     let behaviour = Behaviour {
-        members,
+        members: Default::default(),
         limits: connection_limits::Behaviour::new(limits),
         ping: ping::Behaviour::default(),
         gossip,

@@ -65,6 +65,16 @@ impl Driver {
 
     fn on_command(&mut self, command: Command) {
         match command {
+            Command::Admit(members) => {
+                let before = std::mem::take(&mut self.peers.numbers);
+                self.peers.admit(&members);
+                for (id, number) in before.into_iter().filter(|(id, _)| !self.peers.numbers.contains_key(id)) {
+                    self.swarm.behaviour_mut().members.disallow_peer(id);
+                    self.connected.send_if_modified(|peers| peers.remove(&number));
+                }
+                self.peers.numbers.keys().for_each(|&id| _ = self.swarm.behaviour_mut().members.allow_peer(id));
+                self.dial_missing(Instant::now());
+            }
             Command::Publish(bytes) => {
                 // The duties resend until there is a certificate, so a lost message needs no care here.
                 if let Err(error) = self.swarm.behaviour_mut().gossip.publish(self.topic.hash(), bytes) {
@@ -75,7 +85,7 @@ impl Driver {
                 self.swarm.behaviour_mut().gossip.report_message_validation_result(&id, &source, verdict);
             }
             Command::Request { peer, bytes, answer } => {
-                if let Some(id) = self.peers.ids.get(peer as usize).filter(|id| self.swarm.is_connected(id)) {
+                if let Some(id) = self.peers.ids.get(&peer).filter(|id| self.swarm.is_connected(id)) {
                     self.answers.insert(self.swarm.behaviour_mut().requests.send_request(id, bytes), answer);
                 }
             }
@@ -118,7 +128,7 @@ impl Driver {
     fn on_request(&mut self, event: request_response::Event<Vec<u8>, Vec<u8>>) {
         let (id, result) = match event {
             request_response::Event::Message { peer, message: Message::Request { request, channel, .. }, .. } => {
-                if let Some(&peer) = self.peers.indexes.get(&peer) {
+                if let Some(&peer) = self.peers.numbers.get(&peer) {
                     self.deliver(Event::Request { peer, bytes: request, reply: Reply(channel) });
                 }
                 return;
@@ -144,13 +154,13 @@ impl Driver {
         if connected {
             self.redials.remove(&id);
         }
-        if let Some(&peer) = self.peers.indexes.get(&id) {
+        if let Some(&peer) = self.peers.numbers.get(&id) {
             self.connected.send_if_modified(|peers| if connected { peers.insert(peer) } else { peers.remove(&peer) });
         }
     }
 
     fn dial_missing(&mut self, now: Instant) {
-        for (&id, addresses) in &self.peers.addresses {
+        for (&id, addresses) in self.peers.addresses.iter().filter(|(id, _)| self.peers.numbers.contains_key(id)) {
             let (due, pause) = self.redials.entry(id).or_insert((now, FIRST_REDIAL / 2));
             if id == *self.swarm.local_peer_id() || self.swarm.is_connected(&id) || *due > now {
                 continue;

@@ -1,4 +1,4 @@
-//! Gossip and requests between the members of a validator set. Messages are bytes here.
+//! Gossip and requests between validators. Messages are bytes here.
 //!
 //! Only members may connect. Gossip is best effort, and a message is forwarded only once the node has accepted it.
 
@@ -16,7 +16,10 @@ pub use codec::MAX_RESPONSE_BYTES;
 use libp2p::{Multiaddr, gossipsub::MessageId, multiaddr::Protocol, request_response::ResponseChannel};
 pub use libp2p::{PeerId, gossipsub::MessageAcceptance};
 pub use peers::peer_id;
-use quorate_proto::{Network, ed25519::NodeKey};
+use quorate_proto::{
+    Network,
+    ed25519::{NodeKey, PublicKey},
+};
 use tokio::sync::{mpsc, oneshot, watch};
 
 /// Messages that wait for the node. Past this, more are dropped: their senders will try again.
@@ -26,7 +29,7 @@ const INBOX: usize = 4096;
 pub enum P2pError {
     #[error("cannot listen for peers on {address}: {cause}")]
     Listen { address: SocketAddr, cause: String },
-    #[error("the peer address `{0}` is not a multiaddress that ends in /p2p/<the peer id of a validator>")]
+    #[error("the peer address `{0}` is not a multiaddress that ends in /p2p/<peer id>")]
     PeerAddress(String),
     #[error("cannot start libp2p: {0}")]
     Setup(String),
@@ -52,13 +55,14 @@ pub struct Ticket(MessageId, PeerId);
 pub struct Reply(ResponseChannel<Vec<u8>>);
 
 enum Command {
+    Admit(Vec<(u32, PublicKey)>),
     Publish(Vec<u8>),
     Judge(Ticket, MessageAcceptance),
     Request { peer: u32, bytes: Vec<u8>, answer: oneshot::Sender<Result<Vec<u8>, String>> },
     Respond(Reply, Vec<u8>),
 }
 
-/// The swarm runs on a task of its own until this is dropped. Peers are named by their index in the set.
+/// The swarm runs on a task of its own until this is dropped. Peers are named by numbers, which for set 0 are their indexes.
 pub struct P2p {
     commands: mpsc::UnboundedSender<Command>,
     connected: watch::Receiver<BTreeSet<u32>>,
@@ -72,9 +76,8 @@ impl P2p {
         listen: SocketAddr,
         extra_peers: &[String],
     ) -> Result<(Self, mpsc::Receiver<Event>), P2pError> {
-        let peers = peers::Peers::new(&network.validators, network.peers.iter().chain(extra_peers))?;
-        let (mut swarm, topic) =
-            behaviour::swarm(network.id(), key, &peers).map_err(|e| P2pError::Setup(e.to_string()))?;
+        let peers = peers::Peers::new(network.peers.iter().chain(extra_peers))?;
+        let (mut swarm, topic) = behaviour::swarm(network.id(), key).map_err(|e| P2pError::Setup(e.to_string()))?;
         let cannot_listen =
             |cause: &dyn std::fmt::Display| P2pError::Listen { address: listen, cause: cause.to_string() };
         // libp2p listens with SO_REUSEPORT, and would silently share the port with another validator.
@@ -86,7 +89,14 @@ impl P2p {
         let (events, event_inbox) = mpsc::channel(INBOX);
         let (announce, connected) = watch::channel(BTreeSet::new());
         tokio::spawn(driver::Driver::new(swarm, topic, peers, events, announce).run(command_inbox));
-        Ok((Self { commands, connected }, event_inbox))
+        let p2p = Self { commands, connected };
+        p2p.admit((0..).zip(network.validators.node_keys()).collect());
+        Ok((p2p, event_inbox))
+    }
+
+    /// From now on only these may connect, each under its number.
+    pub fn admit(&self, members: Vec<(u32, PublicKey)>) {
+        self.send(Command::Admit(members));
     }
 
     /// The peers that can hear our gossip.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use libp2p::{Multiaddr, PeerId, identity, multiaddr::Protocol};
-use quorate_proto::{ValidatorSet, ed25519::PublicKey};
+use quorate_proto::ed25519::PublicKey;
 
 use crate::P2pError;
 
@@ -13,26 +13,30 @@ pub fn peer_id(key: &PublicKey) -> Option<PeerId> {
     Some(identity::PublicKey::from(key).to_peer_id())
 }
 
+#[derive(Default)]
 pub(crate) struct Peers {
-    /// By index in the set.
-    pub ids: Vec<PeerId>,
-    pub indexes: HashMap<PeerId, u32>,
+    /// Those who may connect, by their numbers.
+    pub ids: HashMap<u32, PeerId>,
+    pub numbers: HashMap<PeerId, u32>,
+    /// Also of those who are not members yet, or any more.
     pub addresses: HashMap<PeerId, Vec<Multiaddr>>,
 }
 
 impl Peers {
-    pub fn new<'a>(set: &ValidatorSet, listed: impl Iterator<Item = &'a String>) -> Result<Self, P2pError> {
-        let ids: Option<Vec<_>> = set.node_keys().iter().map(peer_id).collect();
-        let ids = ids.ok_or_else(|| P2pError::Setup("a validator's Ed25519 key is not usable".into()))?;
-        let indexes: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
-        let mut addresses: HashMap<_, Vec<_>> = HashMap::new();
+    pub fn new<'a>(listed: impl Iterator<Item = &'a String>) -> Result<Self, P2pError> {
+        let mut peers = Self::default();
         for text in listed {
             let address: Multiaddr = text.trim().parse().unwrap_or(Multiaddr::empty());
             match address.iter().last() {
-                Some(Protocol::P2p(id)) if indexes.contains_key(&id) => addresses.entry(id).or_default().push(address),
+                Some(Protocol::P2p(id)) => peers.addresses.entry(id).or_default().push(address),
                 _ => return Err(P2pError::PeerAddress(text.clone())),
             }
         }
-        Ok(Self { ids, indexes, addresses })
+        Ok(peers)
+    }
+
+    pub fn admit(&mut self, members: &[(u32, PublicKey)]) {
+        self.ids = members.iter().filter_map(|(number, key)| Some((*number, peer_id(key)?))).collect();
+        self.numbers = self.ids.iter().map(|(&number, &id)| (id, number)).collect();
     }
 }

@@ -42,22 +42,32 @@ impl Attestation {
 
     /// Reads an attestation that provably comes from its signer.
     pub fn authenticate(bytes: &[u8], network_id: B256, set: &ValidatorSet) -> Result<Self, AttestationError> {
+        Ok(Self::authenticate_among(bytes, network_id, [set])?.1)
+    }
+
+    /// Also gives the id of the set that it is for.
+    pub fn authenticate_among<'a>(
+        bytes: &[u8],
+        network_id: B256,
+        sets: impl IntoIterator<Item = &'a ValidatorSet>,
+    ) -> Result<(u64, Self), AttestationError> {
         let message = wire::Attestation::decode(bytes).map_err(Malformed::from)?;
         // Otherwise a relay could turn one attestation into many distinct gossip messages.
         if message.encode_to_vec() != bytes {
             return Err(Malformed("an attestation that is not in its one encoding".into()).into());
         }
         let validators_hash = field("validators_hash", &message.validators_hash)?;
-        if validators_hash != set.hash() {
-            return Err(AttestationError::UnknownSet(validators_hash));
-        }
+        let set = sets
+            .into_iter()
+            .find(|set| set.hash() == validators_hash)
+            .ok_or(AttestationError::UnknownSet(validators_hash))?;
         let signer = message.signer;
         let read =
             Self { signer, root: field("root", &message.root)?, signature: field("signature", &message.signature)? };
         let proof = field("identity_signature", &message.identity_signature)?;
         let signed = read.identity_message(network_id, set, message.nonce);
         match set.members().get(signer as usize) {
-            Some(member) if ed25519::verify(&member.public_key, signed, &proof) => Ok(read),
+            Some(member) if ed25519::verify(&member.public_key, signed, &proof) => Ok((set.id(), read)),
             _ => Err(AttestationError::Forged(signer)),
         }
     }

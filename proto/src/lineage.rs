@@ -1,12 +1,13 @@
 //! The validator sets of a network, each certified by the one before, and the check of a certificate against them.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Certificate, Claim, ClaimKey, Kind, Network, Rejection, ValidatorSet, Version, bls, certificate::may_sign, word,
+    Certificate, CertifiedBatch, Claim, ClaimKey, Kind, Network, Rejection, ValidatorSet, Version, bls,
+    certificate::may_sign, ed25519::PublicKey, word,
 };
 
 /// A set, and its predecessor's certificate for it.
@@ -27,8 +28,8 @@ pub struct Handovers {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum BadHandover {
-    #[error("it is for set {found}, where set {due} is due")]
-    Order { found: u64, due: u64 },
+    #[error("it does not come after set {0}")]
+    Order(u64),
     #[error("its certificate is not for this set")]
     OtherClaim,
     #[error("its certificate does not hold: {0}")]
@@ -40,7 +41,7 @@ pub enum BadHandover {
 pub struct Lineage {
     network_id: B256,
     /// Ascending, and never empty.
-    sets: Vec<ValidatorSet>,
+    sets: Vec<Arc<ValidatorSet>>,
     checked: HashSet<(B256, B256, Vec<u32>, bls::SignatureBytes)>,
 }
 
@@ -63,10 +64,10 @@ impl From<&Network> for Lineage {
 
 impl Lineage {
     pub fn new(network_id: B256, first: ValidatorSet) -> Self {
-        Self { network_id, sets: vec![first], checked: HashSet::new() }
+        Self { network_id, sets: vec![first.into()], checked: HashSet::new() }
     }
 
-    pub fn sets(&self) -> &[ValidatorSet] {
+    pub fn sets(&self) -> &[Arc<ValidatorSet>] {
         &self.sets
     }
 
@@ -76,25 +77,49 @@ impl Lineage {
     }
 
     pub fn by_hash(&self, validators_hash: B256) -> Option<&ValidatorSet> {
-        self.sets.iter().find(|set| set.hash() == validators_hash)
+        self.sets.iter().find(|set| set.hash() == validators_hash).map(Arc::as_ref)
     }
 
     /// The one set that may sign a claim at this time.
     pub fn at(&self, time: u64) -> Option<&ValidatorSet> {
-        self.sets.iter().rfind(|set| set.active_from() <= time)
+        self.sets.iter().rfind(|set| set.active_from() <= time).map(Arc::as_ref)
+    }
+
+    pub fn by_id(&self, set_id: u64) -> Option<&ValidatorSet> {
+        self.sets.iter().find(|set| set.id() == set_id).map(Arc::as_ref)
+    }
+
+    /// The set that is active at this time, or else the first.
+    pub fn serving(&self, time: u64) -> &ValidatorSet {
+        self.at(time).unwrap_or(&self.sets[0])
+    }
+
+    /// Every key that is or was a member's, in the order of their first sets. A later set only adds to the end.
+    pub fn node_keys(&self) -> Vec<PublicKey> {
+        let mut seen = HashSet::new();
+        self.sets.iter().flat_map(|set| set.node_keys()).filter(|key| seen.insert(*key)).collect()
     }
 
     pub fn follow(&mut self, Handover { set, certificate }: &Handover) -> Result<(), BadHandover> {
-        let due = self.last().id().saturating_add(1);
-        if set.id() != due {
-            return Err(BadHandover::Order { found: set.id(), due });
-        }
-        if certificate.claim != set.handover_claim() || set.active_from() <= self.last().active_from() {
+        if certificate.claim != set.handover_claim() {
             return Err(BadHandover::OtherClaim);
         }
         self.verify(certificate)?;
-        self.sets.push(set.clone());
+        self.trust(set.clone())
+    }
+
+    /// For a set that one has read from the chain. Ids may skip a set that was announced and is not valid.
+    pub fn trust(&mut self, set: ValidatorSet) -> Result<(), BadHandover> {
+        if set.id() <= self.last().id() || set.active_from() <= self.last().active_from() {
+            return Err(BadHandover::Order(self.last().id()));
+        }
+        self.sets.push(set.into());
         Ok(())
+    }
+
+    pub fn verify_batch(&self, certified: &CertifiedBatch) -> Result<(), Rejection> {
+        let mut sets = certified.batch.claims().iter().map(|claim| self.signers_of(certified.validators_hash, claim));
+        certified.verify(self.network_id, sets.try_fold(self.last(), |_, set| set)?)
     }
 
     /// The set that is named, if the claim falls in its time.

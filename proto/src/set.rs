@@ -116,6 +116,11 @@ impl ValidatorSet {
         self.members.iter().position(|member| member.public_key == *node_key).map(|index| index as u32)
     }
 
+    /// The index of the member that has both of these keys.
+    pub fn seat_of(&self, member: &Member) -> Option<u32> {
+        self.index_of(&member.public_key).filter(|&index| self.members[index as usize] == *member)
+    }
+
     pub fn key(&self, signer: u32) -> Option<&bls::PublicKey> {
         self.keys.get(signer as usize)
     }

@@ -35,8 +35,8 @@ impl<K: Ord + Copy, V> Recent<K, V> {
         self.entries.get(key).map(|(_, value)| value)
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &K> {
-        self.entries.keys()
+    pub fn newest_first(&self) -> impl Iterator<Item = &K> {
+        self.order.values().rev()
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {

@@ -51,6 +51,9 @@ pub const EPOCH_CLOSES: Table = Table(20);
 /// Cursor → the close's notice, until its claims are certified.
 pub const OPEN_CLOSES: Table = Table(21);
 
+/// Id → a validator set whose announcement is finalized.
+pub const SETS: Table = Table(25);
+
 /// Id → an evidence file.
 pub const EVIDENCE: Table = Table(22);
 /// Counter → its summary, in the order found.

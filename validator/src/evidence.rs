@@ -6,7 +6,7 @@ use alloy_primitives::{B256, keccak256};
 use anyhow::{Result, bail};
 use parking_lot::Mutex;
 use quorate_proto::{
-    Network,
+    Lineage, Network,
     evidence::{DoubleSealing, DoubleSigning},
 };
 use quorate_rules::necter::{self, Code, canon, evidence::Offence, keys::node_id};
@@ -71,21 +71,22 @@ impl Evidence {
         })
     }
 
-    pub fn verify(&self, network: &Network) -> Result<Finding> {
+    pub fn verify(&self, network: &Network, sets: &Lineage) -> Result<Finding> {
         let finding = |kind: &str, accused, deed| Ok(Finding { kind: kind.into(), accused, deed });
         match self {
             Self::Validator(signing) => {
-                signing.verify(network.id(), &network.validators)?;
+                let set = sets.by_hash(signing.validators_hash).unwrap_or(sets.last());
+                signing.verify(network.id(), set)?;
                 let (first, second) = (signing.first.claim, signing.second.claim);
                 let deed = format!("signed both {} and {} for {}", first.digest, second.digest, first.key());
-                finding("double_signing", format!("validator {}", signing.signer), deed)
+                finding("double_signing", format!("validator {} of set {}", signing.signer, set.id()), deed)
             }
             Self::Hub(sealing) => {
                 let thing = sealing.verify(network.id(), network.hub()?.address)?;
                 finding("double_sealing", HUB.into(), format!("sealed {thing} twice"))
             }
             Self::Miner(evidence) => {
-                evidence.verify(&network.validators.node_keys())?;
+                evidence.verify(&sets.serving(evidence.issued_at()).node_keys())?;
                 let (kind, deed) = match evidence.kind {
                     Offence::Equivocation => ("equivocation", "voted for two results"),
                     _ => ("invalid_result", "voted against the audit"),
@@ -121,12 +122,12 @@ impl Locker {
     }
 
     /// Verifies and keeps the evidence. Gives what it proves, unless that was known or is one too many.
-    pub fn keep(&self, id: B256, evidence: &Evidence, network: &Network) -> Result<Option<Finding>> {
+    pub fn keep(&self, id: B256, evidence: &Evidence, network: &Network, sets: &Lineage) -> Result<Option<Finding>> {
         let _one_at_a_time = self.writing.lock();
         if self.file(id)?.is_some() {
             return Ok(None);
         }
-        let finding = evidence.verify(network)?;
+        let finding = evidence.verify(network, sets)?;
         let mut changes = Changes::default();
         if !matches!(evidence, Evidence::Miner(_)) {
             if self.is_full(&finding.accused)? {

@@ -109,6 +109,11 @@ impl Follower {
         self.projects.clone()
     }
 
+    /// The endpoint that answered last.
+    pub fn rpc(&self) -> &Rpc {
+        self.endpoints.rpc()
+    }
+
     /// How many foreign, repeated or removed logs have been dropped.
     pub fn dropped_logs(&self) -> u64 {
         self.endpoints.dropped_logs

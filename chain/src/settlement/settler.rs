@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use alloy_primitives::{B256, Bytes, U64};
+use alloy_primitives::{Address, B256, Bytes, U64};
 use alloy_sol_types::SolCall;
-use quorate_proto::Certificate;
+use quorate_proto::{Certificate, ValidatorSet};
 use quorate_rules::{
     blocks::Block,
     necter::{canon::Canonical, rewards::Rewards},
@@ -17,7 +17,7 @@ use serde_json::json;
 use super::{
     Call, Code, Hopeless, MAX_CALLDATA, Sender, Setback, Vault, VaultProblem,
     bindings::{CertificateVerifier, Status},
-    due_at,
+    due_at, hand_over_call,
     sender::{PATIENCE_BLOCKS, Slot},
     settle_call,
 };
@@ -94,6 +94,34 @@ impl Settler {
             self.efforts.remove(&payout.digest);
         }
         step
+    }
+
+    /// Call it for each new `head`, until the verifier knows `next`. The verifier is the network's own, and is trusted.
+    pub async fn hand_over(
+        &mut self,
+        rpc: &Rpc,
+        head: Block,
+        verifier: Address,
+        (certificate, next): (&Certificate, &ValidatorSet),
+        is_our_turn: bool,
+    ) -> Result<Progress, Setback> {
+        let latest_at =
+            |block: u64| rpc.call_at(verifier, &CertificateVerifier::latestSetIdCall {}, json!(U64::from(block)));
+        if latest_at(head.number).await? >= next.id() {
+            let is_deep =
+                latest_at(head.number.saturating_sub(self.confirmations)).await.is_ok_and(|id| id >= next.id());
+            return Ok(if is_deep { Progress::Done } else { Progress::Confirming });
+        }
+        let slot = self.sender.slot(rpc, head.number).await?;
+        if !is_our_turn || slot.is_busy() {
+            return Ok(Progress::Waiting);
+        }
+        let data = Bytes::from(hand_over_call(certificate, next).map_err(Hopeless::Signature)?.abi_encode());
+        let trial = json!({"from": self.sender.address(), "to": verifier, "data": data});
+        let gas: u64 = rpc.request::<_, U64>("eth_estimateGas", (trial, U64::from(head.number))).await?.to();
+        let call = Call { to: verifier, data, gas: gas.saturating_add(gas / 4) };
+        self.sender.send(rpc, slot, certificate.claim.digest, &call).await?;
+        Ok(Progress::Sent)
     }
 
     async fn step(&mut self, rpc: &Rpc, head: Block, payout: &Payout, is_our_turn: bool) -> Result<Progress, Setback> {

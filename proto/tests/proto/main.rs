@@ -5,6 +5,7 @@ mod certificates;
 mod ed25519;
 mod evidence;
 mod golden;
+mod lineage;
 mod merkle;
 mod sealed;
 mod sets;

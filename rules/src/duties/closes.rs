@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Action, Context, Notice, ProjectEpoch, Report, feed::Feed, retry::Retry, submissions::Submissions};
 use crate::{
     necter::params::PARAMS,
-    quorum::Quorum,
+    quorum::Seats,
     sealed::close::{Closed, Obstacle},
 };
 
@@ -111,7 +111,7 @@ impl Closes {
         }
     }
 
-    pub fn status(&self, quorum: &Quorum) -> Vec<CloseStatus> {
+    pub fn status(&self, quorum: &Seats) -> Vec<CloseStatus> {
         let status = |duty: &Duty| {
             let stage = match duty.uncertified.first().filter(|_| duty.is_attested) {
                 Some(&kind) => {

@@ -6,7 +6,7 @@ use alloy_primitives::{B256, U256};
 use quorate_proto::{Batch, ClaimKey};
 use serde::{Deserialize, Serialize};
 
-use super::{Finalized, Report, Ruling};
+use super::{Finalized, KnownSets, Report, Ruling};
 use crate::{
     blocks::{Block, Boundary},
     necter::{epoch::EpochLength, receipt::Receipt, registry::Projects},
@@ -60,7 +60,10 @@ pub enum Input {
     Interfold(Finalized),
     /// For each request, a history that lacks none of its logs, or `None` if its certificate or ruling is stored.
     Confirmed(Vec<(U256, Result<Option<Finalized>, String>)>),
-    Quorum(quorum::Input),
+    /// Comes before the first `Head`, and whenever the head has moved.
+    Sets(KnownSets),
+    /// For the set with this id.
+    Quorum(u64, quorum::Input),
     /// The signing log would not record this claim, so no root over it was signed.
     Refused {
         key: ClaimKey,
@@ -122,7 +125,8 @@ pub enum Action {
     Rule(Ruling),
     /// Pull the certificates that this peer has and we lack. Answered by `CaughtUp`.
     CatchUp(u32),
-    Quorum(quorum::Action),
+    /// For the set with this id.
+    Quorum(u64, quorum::Action),
     Report(Report),
 }
 

@@ -9,6 +9,7 @@ mod committees;
 mod draws;
 mod executions;
 mod feed;
+mod handovers;
 mod io;
 mod report;
 mod retry;
@@ -22,20 +23,22 @@ use std::sync::Arc;
 use alloy_primitives::B256;
 pub use closes::CloseStatus;
 pub use committees::{Finalized, InterfoldStatus, Ruling};
+pub use handovers::KnownSets;
 pub use io::{Action, Input, Intake, Notice, ProjectEpoch, Purpose, Query, Setback, Watch};
-use quorate_proto::{Batch, ClaimKey, Kind, ValidatorSet};
+use quorate_proto::{Batch, ClaimKey, Kind, Member, ValidatorSet};
 pub use report::Report;
 use serde::{Deserialize, Serialize};
 pub use snapshots::SnapshotStatus;
 
 use self::{
-    catch_up::CatchUp, closes::Closes, committees::Committees, rounds::Rounds, snapshots::Snapshots, watches::Watches,
+    catch_up::CatchUp, closes::Closes, committees::Committees, handovers::Handovers, rounds::Rounds,
+    snapshots::Snapshots, watches::Watches,
 };
 use crate::{
     Millis,
     blocks::Block,
     necter::registry::Projects,
-    quorum::{self, Derived, Quorum},
+    quorum::{Derived, Participation, SeatActions, Seats},
     sealed::round::RoundState,
 };
 
@@ -70,6 +73,8 @@ pub struct Resume {
 pub struct DutyStatus {
     pub head: Option<Block>,
     pub peers: Vec<u32>,
+    /// Who has signed the latest roots that we did.
+    pub signers: Vec<Participation>,
     pub snapshots: Vec<SnapshotStatus>,
     pub submissions_pulled: u64,
     pub open_rounds: usize,
@@ -87,7 +92,8 @@ pub struct Duties {
     has_hub: bool,
     head: Option<Block>,
     projects: Arc<Projects>,
-    quorum: Quorum,
+    quorum: Seats,
+    handovers: Handovers,
     snapshots: Snapshots,
     watches: Watches,
     rounds: Rounds,
@@ -102,7 +108,7 @@ struct Context<'a> {
     settings: Settings,
     head: Block,
     projects: &'a Projects,
-    quorum: &'a mut Quorum,
+    quorum: &'a mut Seats,
     actions: Vec<Action>,
 }
 
@@ -115,20 +121,23 @@ impl Context<'_> {
         self.actions.push(Action::Report(report));
     }
 
-    fn with_quorum(&mut self, step: impl FnOnce(&mut Quorum, Millis) -> Vec<quorum::Action>) {
-        self.actions.extend(step(self.quorum, self.now).into_iter().map(Action::Quorum));
+    fn with_quorum(&mut self, step: impl FnOnce(&mut Seats, Millis) -> SeatActions) {
+        self.actions
+            .extend(step(self.quorum, self.now).into_iter().map(|(set_id, action)| Action::Quorum(set_id, action)));
     }
 }
 
 impl Duties {
-    pub fn new(network_id: B256, set: Arc<ValidatorSet>, me: u32, settings: Settings, resume: Resume) -> Self {
+    /// `sets` are those that are known, from set 0 on.
+    pub fn new(network_id: B256, sets: &[Arc<ValidatorSet>], me: Member, settings: Settings, resume: Resume) -> Self {
         Self {
             settings,
             has_hub: true,
             head: None,
-            committees: Committees::new(set.active_from()),
+            committees: Committees::new(sets[0].active_from()),
             projects: Arc::default(),
-            quorum: Quorum::new(network_id, set, me),
+            quorum: Seats::new(network_id, me, sets),
+            handovers: Handovers::default(),
             snapshots: Snapshots::default(),
             watches: Watches::resume(resume.watches),
             rounds: Rounds::resume(resume.next_cursor, resume.open),
@@ -137,8 +146,9 @@ impl Duties {
         }
     }
 
-    /// For a network that serves Interfold alone.
-    pub fn without_hub(self) -> Self {
+    /// For a network that serves Interfold alone. It has no registry, so its set never changes.
+    pub fn without_hub(mut self) -> Self {
+        let _ = self.quorum.on_sets(0, &[], u64::MAX);
         Self { has_hub: false, ..self }
     }
 
@@ -153,6 +163,7 @@ impl Duties {
             head,
             projects,
             quorum,
+            handovers,
             snapshots,
             watches,
             rounds,
@@ -165,11 +176,12 @@ impl Duties {
         let cx = &mut context;
         match input {
             // The busiest input, and it can start no duty.
-            Input::Quorum(input) => {
-                cx.with_quorum(|quorum, now| quorum.step(now, input));
+            Input::Quorum(set_id, input) => {
+                cx.with_quorum(|quorum, now| quorum.step(now, set_id, input));
                 return context.actions;
             }
-            Input::Tick => cx.with_quorum(Quorum::tick),
+            Input::Tick => cx.with_quorum(Seats::tick),
+            Input::Sets(known) => handovers.on_sets(cx, &known),
             Input::Head { .. } => {
                 snapshots.on_head(cx);
                 rounds.submissions.on_head(cx);
@@ -237,6 +249,15 @@ impl Duties {
         self.quorum.signed_batch(root)
     }
 
+    /// When our last set hands over, and whether we still work for a certificate from before then.
+    pub fn departure(&self) -> Option<(u64, bool)> {
+        Some((self.quorum.leaves_at()?, !self.quorum.is_idle()))
+    }
+
+    pub fn head(&self) -> Block {
+        self.head.unwrap_or_default()
+    }
+
     pub fn projects(&self) -> &Arc<Projects> {
         &self.projects
     }
@@ -249,6 +270,7 @@ impl Duties {
         DutyStatus {
             head: self.head,
             peers: self.catch_up.connected.iter().copied().collect(),
+            signers: self.quorum.participation(self.head.map_or(0, |head| head.timestamp)),
             snapshots: self.snapshots.status(&self.quorum),
             submissions_pulled: self.rounds.submissions.feed.next_cursor,
             open_rounds: self.rounds.submissions.open_rounds(),

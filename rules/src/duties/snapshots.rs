@@ -9,7 +9,7 @@ use super::{Action, Context, ProjectEpoch, Purpose, Query, Report, Watch, retry:
 use crate::{
     blocks::{Block, Boundary},
     necter::{epoch::EpochLength, params::PARAMS},
-    quorum::{Derived, Quorum},
+    quorum::{Derived, Seats},
     sealed::proposal::Comparison,
 };
 
@@ -67,7 +67,8 @@ impl Snapshots {
         for (&project_id, project) in cx.projects.iter() {
             let epoch_length = project.epoch_length;
             let epoch = epoch_length.epoch_at(now) + 1;
-            if now >= beacon_time(epoch_length, epoch) && project.consensus_hash(epoch).is_some() {
+            let is_ours = cx.quorum.may_sign(epoch_length.start(epoch));
+            if is_ours && now >= beacon_time(epoch_length, epoch) && project.consensus_hash(epoch).is_some() {
                 let duty = Duty {
                     epoch_length,
                     stage: Stage::Confirming { height: 0 },
@@ -172,7 +173,7 @@ impl Snapshots {
         }
     }
 
-    pub fn status(&self, quorum: &Quorum) -> Vec<SnapshotStatus> {
+    pub fn status(&self, quorum: &Seats) -> Vec<SnapshotStatus> {
         let status = |(&epoch, duty): (&ProjectEpoch, &Duty)| SnapshotStatus {
             epoch,
             deadline: duty.epoch_length.start(epoch.epoch),
@@ -194,7 +195,7 @@ impl Duty {
         self.retry.failed(cx.now);
     }
 
-    fn describe(&self, epoch: ProjectEpoch, quorum: &Quorum) -> String {
+    fn describe(&self, epoch: ProjectEpoch, quorum: &Seats) -> String {
         match self.stage {
             Stage::Confirming { .. } => "waiting for the beacon block to be confirmed".into(),
             Stage::Building(_) | Stage::Rereading(..) => "building".into(),

@@ -116,6 +116,8 @@ impl Submissions {
         for (seq, verdict) in fresh {
             let key = epoch.slot(seq).key();
             match verdict {
+                // It stays open until its own set's certificate comes.
+                Verdict::Valid(_) if !cx.quorum.may_sign(at) => _ = self.mark_attested(key),
                 Verdict::Valid(case) => valid.push(Pending { key, cursor, at, case }),
                 Verdict::Invalid(cause) => self.fail(cx, key, cause),
                 Verdict::Certified | Verdict::NeedsSnapshot => drop(self.settle(key)),

@@ -80,6 +80,12 @@ impl Evidence {
         Self { consensus_hash, epoch, kind, node_key, project_id, proof, round_id, subscription_id, v: Version }
     }
 
+    /// Of the task, which lies in the epoch.
+    pub fn issued_at(&self) -> u64 {
+        let (Proof::TwoVotes { first: vote, .. } | Proof::Overruled { vote, .. }) = &self.proof;
+        vote.task.issued_at
+    }
+
     /// One offence can have many evidence hashes, but has one of these.
     pub fn offence_key(&self) -> (Offence, RoundId, PublicKey) {
         (self.kind, self.round_id, self.node_key)

@@ -27,6 +27,12 @@ pub struct Project {
 }
 
 impl Project {
+    /// The first in which both it and validators that are active from this time can work.
+    pub fn first_epoch(&self, validators_from: u64) -> u64 {
+        let first = self.versions.first().map_or(0, |version| version.effective_epoch);
+        first.max(validators_from.div_ceil(self.epoch_length.secs()))
+    }
+
     pub fn consensus_hash(&self, epoch: u64) -> Option<B256> {
         self.versions.iter().rfind(|version| version.effective_epoch <= epoch).map(|version| version.consensus_hash)
     }

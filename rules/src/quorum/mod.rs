@@ -6,6 +6,7 @@
 
 mod count;
 mod early;
+mod seats;
 mod sum;
 mod witness;
 
@@ -20,6 +21,8 @@ use quorate_proto::{
     Attestation, Batch, CertifiedBatch, Claim, ClaimKey, MAX_BATCH_CLAIMS, ValidatorSet, Version, bls::SignatureBytes,
     evidence::DoubleSigning,
 };
+pub use seats::{SeatActions, Seats};
+use serde::{Deserialize, Serialize};
 pub use sum::{Checked, SumCheck};
 
 use self::{
@@ -34,6 +37,7 @@ const ALONE_AFTER: Millis = 4_000;
 const MAX_PER_TICK: usize = 128;
 const REMEMBERED_CLAIMS: usize = 16_384;
 const REMEMBERED_BATCHES: usize = 256;
+const PARTICIPATION_ROOTS: usize = 32;
 
 /// A claim that this validator worked out, with the body that its digest stands for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -86,6 +90,14 @@ pub enum Fault {
     Dissent { peer: u32, theirs: Claim, ours: B256 },
     #[error("{} was certified as {}, but we derived {ours}", certified.key(), certified.digest)]
     Outvoted { certified: Claim, ours: B256 },
+}
+
+/// Of the latest roots that we signed and that have settled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Participation {
+    pub validator: u32,
+    pub signed: u64,
+    pub missed: u64,
 }
 
 struct Open {
@@ -243,6 +255,17 @@ impl Quorum {
         let counts =
             self.open.get(key).into_iter().flat_map(|open| &open.roots).filter_map(|root| self.counts.get(root));
         counts.map(|count| count.signers().collect()).max_by_key(Vec::len).unwrap_or_default()
+    }
+
+    pub fn participation(&self) -> Vec<Participation> {
+        let settled = self.signed.newest_first().filter(|root| !self.counts.contains_key(*root));
+        let roots: Vec<_> = settled.take(PARTICIPATION_ROOTS).collect();
+        let of = |validator| {
+            let signed =
+                roots.iter().filter(|root| validator == self.me || self.witness.has_signed(validator, root)).count();
+            Participation { validator, signed: signed as u64, missed: (roots.len() - signed) as u64 }
+        };
+        (0..self.set.members().len() as u32).map(of).collect()
     }
 
     fn on_heard(&mut self, now: Millis, attestation: Attestation, actions: &mut Vec<Action>) {

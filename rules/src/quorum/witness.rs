@@ -50,8 +50,12 @@ impl Witness {
         for &claim in batch.claims() {
             record.explained.insert(claim.key(), (claim, batch.root()));
         }
-        let others = self.members[member as usize].signatures.keys().filter_map(|root| self.batches.get(root));
+        let others = self.members[member as usize].signatures.newest_first().filter_map(|root| self.batches.get(root));
         [batch].into_iter().chain(others).find_map(|signed| self.contradiction(member, signed))
+    }
+
+    pub fn has_signed(&self, member: u32, root: &B256) -> bool {
+        self.members[member as usize].signatures.get(root).is_some()
     }
 
     fn contradiction(&self, member: u32, batch: &Batch) -> Option<Contradiction> {

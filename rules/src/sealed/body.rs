@@ -1,7 +1,7 @@
 //! Bodies: the documents that certified digests stand for.
 
 use alloy_primitives::{B256, keccak256};
-use quorate_proto::{Claim, Kind, hash_parts};
+use quorate_proto::{Claim, Kind, ValidatorSet, hash_parts};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -43,6 +43,13 @@ pub fn committee_body(record: &CommitteeRecord) -> Vec<u8> {
     serde_json::to_vec(record).expect("a record has only string keys")
 }
 
+/// Its keys are in order, as in every body.
+pub fn set_body(set: &ValidatorSet) -> Vec<u8> {
+    let mut value = serde_json::json!(set);
+    value.sort_all_objects();
+    value.to_string().into_bytes()
+}
+
 /// Far above the largest: 47 voters.
 const MAX_ROUND_BODY_BYTES: usize = 16 << 10;
 
@@ -57,6 +64,8 @@ pub fn is_body_of(claim: &Claim, body: &[u8]) -> bool {
         }
         Kind::Interfold => serde_json::from_slice(body)
             .is_ok_and(|record: CommitteeRecord| record.claim() == *claim && committee_body(&record) == body),
+        Kind::Validators => serde_json::from_slice(body)
+            .is_ok_and(|set: ValidatorSet| set.handover_claim() == *claim && set_body(&set) == body),
         _ => keccak256(body) == claim.digest,
     }
 }

@@ -9,6 +9,7 @@ mod evidence;
 mod ledger;
 mod requests;
 mod rewards;
+mod seats;
 mod sortition;
 mod tally;
 mod world;

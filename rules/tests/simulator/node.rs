@@ -8,7 +8,7 @@ use quorate_proto::{Batch, CertifiedBatch, ClaimKey, Identity, ValidatorSet, bls
 use quorate_rules::{
     Millis,
     blocks::Block,
-    duties::{Action, Duties, Input, ProjectEpoch, Setback},
+    duties::{Action, Duties, Input, KnownSets, ProjectEpoch, Setback},
     necter::{canon::Canonical, eligibility::Facts, epoch::EpochLength},
     quorum,
     sealed::{
@@ -62,7 +62,13 @@ impl Node {
 
 impl Sim {
     pub fn start(&mut self, me: u32) {
-        let duties = Duties::new(NETWORK_ID, self.set.clone(), me, SETTINGS, self.node(me).disk.resume());
+        let duties = Duties::new(
+            NETWORK_ID,
+            std::slice::from_ref(&self.set),
+            self.node(me).identity.member(),
+            SETTINGS,
+            self.node(me).disk.resume(),
+        );
         let process = Process { duties, peers: BTreeSet::new(), head: None, crashed_tasks: BTreeSet::new() };
         self.node_mut(me).process.get_or_insert(process);
     }
@@ -76,7 +82,7 @@ impl Sim {
         let (now, life) = (self.now, self.node(me).life);
         let Some(process) = &mut self.node_mut(me).process else { return };
         for action in process.duties.step(now, input) {
-            if let Action::Quorum(quorum::Action::Sign(batch)) = &action {
+            if let Action::Quorum(_, quorum::Action::Sign(batch)) = &action {
                 self.judge_decision(batch);
             }
             // Polls are most of the actions, and a crash between two of them would show little.
@@ -86,7 +92,7 @@ impl Sim {
             match action {
                 Action::Finished(cursor) => drop(self.node_mut(me).disk.open.remove(&cursor)),
                 Action::CloseFinished(cursor) => drop(self.node_mut(me).disk.open_closes.remove(&cursor)),
-                Action::Quorum(quorum::Action::Accuse(signing)) => {
+                Action::Quorum(_, quorum::Action::Accuse(signing)) => {
                     if signing.verify(NETWORK_ID, &self.set).is_ok() {
                         self.note(me, Note::Convicted(signing.signer));
                     }
@@ -99,8 +105,8 @@ impl Sim {
                     self.note(me, Note::Ruled(ruling));
                 }
                 Action::Report(report) => self.note(me, Note::Report(report)),
-                Action::Quorum(quorum::Action::Report(fault)) => self.note(me, Note::Fault(fault)),
-                Action::Quorum(quorum::Action::Gossip(attestation)) => self.gossip(attestation),
+                Action::Quorum(_, quorum::Action::Report(fault)) => self.note(me, Note::Fault(fault)),
+                Action::Quorum(_, quorum::Action::Gossip(attestation)) => self.gossip(attestation),
                 action => {
                     let takes = self.duration_of(&action);
                     self.after(takes, Event::Perform { me, life, action });
@@ -113,6 +119,8 @@ impl Sim {
         let head = self.chain.head();
         let Node { process: Some(process), endpoint_down: false, .. } = self.node_mut(me) else { return };
         if process.head.replace(head) != Some(head) {
+            let known = KnownSets { sets: vec![self.set.clone()], uncertified: vec![], until: head.timestamp + 86_400 };
+            self.feed(me, Input::Sets(known));
             self.feed(me, Input::Head { head, projects: PROJECTS.clone() });
         }
     }
@@ -162,16 +170,18 @@ impl Sim {
                 }
                 Input::CaughtUp(peer)
             }
-            Action::Quorum(quorum::Action::Sign(batch)) => return self.sign(me, batch),
-            Action::Quorum(quorum::Action::Check(check)) => Input::Quorum(quorum::Input::Checked(check.run())),
-            Action::Quorum(quorum::Action::Store { certified, bodies }) => return self.store(me, certified, &bodies),
-            Action::Quorum(quorum::Action::AskClaims { peer, root }) => {
+            Action::Quorum(_, quorum::Action::Sign(batch)) => return self.sign(me, batch),
+            Action::Quorum(_, quorum::Action::Check(check)) => Input::Quorum(0, quorum::Input::Checked(check.run())),
+            Action::Quorum(_, quorum::Action::Store { certified, bodies }) => {
+                return self.store(me, certified, &bodies);
+            }
+            Action::Quorum(_, quorum::Action::AskClaims { peer, root }) => {
                 let batch = match &self.node(peer).process {
                     Some(process) => process.duties.signed_batch(&root),
                     None => self.batches.get(&root),
                 };
                 let Some(batch) = batch.cloned().filter(|_| self.can_reach(me, peer)) else { return };
-                Input::Quorum(quorum::Input::PeerClaims { peer, batch })
+                Input::Quorum(0, quorum::Input::PeerClaims { peer, batch })
             }
             immediate => unreachable!("{immediate:?} is performed when it is given"),
         };
@@ -264,7 +274,7 @@ impl Sim {
             let (root, signature) = (batch.root(), self.node(me).sign(&self.set, batch.root()));
             self.note(me, Note::Signed(batch.clone()));
             self.let_liars_answer(&batch);
-            self.answer(me, Input::Quorum(quorum::Input::Signed { root, signature }));
+            self.answer(me, Input::Quorum(0, quorum::Input::Signed { root, signature }));
         }
         refused.into_iter().for_each(|key| self.answer(me, Input::Refused { key, reason: "another digest".into() }));
     }

@@ -116,7 +116,7 @@ impl Sim {
             self.now = next.key().0;
             match next.remove() {
                 Event::Tick => self.tick(),
-                Event::Heard(to, attestation) => self.feed(to, Input::Quorum(quorum::Input::Heard(attestation))),
+                Event::Heard(to, attestation) => self.feed(to, Input::Quorum(0, quorum::Input::Heard(attestation))),
                 Event::Perform { me, life, action } if self.node(me).life == life => self.perform(me, action),
                 Event::Perform { .. } => {}
                 Event::Answer { me, life, input } => self.feed_in_life(me, life, input),

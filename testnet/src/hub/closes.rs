@@ -23,7 +23,6 @@ use quorate_rules::{
         canon::{self, Canonical},
         keys::{Purpose, endorsers},
         params::PARAMS,
-        registry::Project,
         rewards::RewardReceipt,
     },
     sealed::reputations::Reputations,
@@ -51,7 +50,10 @@ impl Hub {
         let state = &mut *self.state.lock();
         for (&project_id, project) in state.projects.clone().iter() {
             let last: Option<u64> = get_json(&self.db, LAST_CLOSED, project_id)?;
-            let epoch = ProjectEpoch { project_id, epoch: last.map_or(self.first_epoch(project), |last| last + 1) };
+            let epoch = ProjectEpoch {
+                project_id,
+                epoch: last.map_or(project.first_epoch(self.network.validators.active_from()), |last| last + 1),
+            };
             let end = project.epoch_length.start(epoch.epoch + 1);
             // Each table builds on the one before, so that no epoch's changes are lost.
             if end <= state.now
@@ -64,12 +66,6 @@ impl Hub {
             }
         }
         Ok(())
-    }
-
-    /// The first in which both the project and the validators are active.
-    fn first_epoch(&self, project: &Project) -> u64 {
-        let first = project.versions.first().map_or(0, |version| version.effective_epoch);
-        first.max(self.network.validators.active_from().div_ceil(project.epoch_length.secs()))
     }
 
     fn close(&self, state: &mut State, epoch: ProjectEpoch, reputation_epoch: Option<u64>) -> Result<()> {
@@ -121,7 +117,7 @@ impl Hub {
         let certified: CertifiedTable = serde_json::from_slice(text).map_err(ApiError::bad_request)?;
         let claim = certified.certificate.claim;
         let holds = (claim.kind, claim.digest) == (Kind::Reputation, keccak256(certified.table.get()))
-            && certified.certificate.verify(self.network_id, &self.network.validators).is_ok();
+            && certified.certificate.verify(self.network_id, self.sets.lineage().serving(claim.at)).is_ok();
         if !holds {
             return Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_field", "the table is not certified"));
         }
@@ -132,10 +128,11 @@ impl Hub {
         Ok(get_json(&self.db, RECEIPTS, epoch.rewards_key().subject)?)
     }
 
-    /// Returns the receipt's hash and how many attestations count.
-    pub(super) fn add_receipt(&self, text: &[u8]) -> Result<(B256, usize), ApiError> {
+    /// Returns the receipt's hash, how many attestations count, and how many it needs.
+    pub(super) fn add_receipt(&self, text: &[u8]) -> Result<(B256, usize, usize), ApiError> {
         let receipt: RewardReceipt = canon::parse_exact(text, Code::InvalidJson)?;
-        let (hash, validators) = (receipt.body.hash(), self.network.validators.node_keys());
+        let (hash, validators) =
+            (receipt.body.hash(), self.validators_at(receipt.body.epoch_secs.start(receipt.body.round)));
         let (signers, is_quorum) = endorsers(&receipt.attestations, Purpose::Reward, hash, &validators);
         if !is_quorum || hash != receipt.receipt_hash {
             return Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", "no quorum has attested this receipt"));
@@ -145,7 +142,7 @@ impl Hub {
             return Err(ApiError::new(StatusCode::CONFLICT, "duplicate", "the epoch has its receipt already"));
         }
         self.db.put(RECEIPTS, epoch.rewards_key().subject, text)?;
-        Ok((hash, signers.len()))
+        Ok((hash, signers.len(), quorate_proto::quorum(validators.len())))
     }
 }
 

@@ -30,7 +30,7 @@ pub use closes::close_delay;
 use parking_lot::Mutex;
 pub use pauses::SignedPause;
 pub use proposals::Faults;
-use quorate::{api::ApiError, archive::Archive, files::read_json};
+use quorate::{api::ApiError, archive::Archive, files::read_json, sets::Sets};
 use quorate_chain::{
     Follower, MemoryEvents, Rpc,
     settlement::{Code, Sender, Vault},
@@ -63,6 +63,7 @@ struct Hub {
     sealer: Wallet,
     db: Arc<Db>,
     archive: Archive,
+    sets: Sets,
     rpc: Rpc,
     follower: tokio::sync::Mutex<Follower>,
     state: Mutex<State>,
@@ -114,6 +115,7 @@ pub async fn run(config: HubConfig) -> Result<()> {
         Follower::new(&[config.chain_rpc.parse()?], (&network).into(), 10_000, Arc::new(MemoryEvents::default()))?;
     let hub = Arc::new(Hub {
         network_id: network.id(),
+        sets: Sets::open(db.clone(), &network)?,
         network,
         sealer: wallet(config.sealing_secret)?,
         archive: Archive(db.clone()),
@@ -183,6 +185,7 @@ impl Hub {
         let head = follower.sync().await?;
         let was_read = std::mem::replace(&mut self.state.lock().is_read, true);
         if !was_read || self.state.lock().head != head {
+            self.sets.read(&self.rpc, head.timestamp).await?;
             let funded = self.funded_vaults(&follower.projects(), head).await?;
             let state = &mut *self.state.lock();
             state.funded = funded;
@@ -205,6 +208,11 @@ impl Hub {
             }
         }
         Ok(funded)
+    }
+
+    /// The keys of the validators whose time this is.
+    fn validators_at(&self, time: u64) -> Vec<PublicKey> {
+        self.sets.lineage().serving(time).node_keys()
     }
 
     /// As of a fresh head.

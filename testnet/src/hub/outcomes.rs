@@ -85,14 +85,16 @@ impl Hub {
     /// Keeps every vote that counts, and then refuses the request if any did not.
     pub(super) fn add_votes(&self, text: &[u8]) -> Result<(), ApiError> {
         let Votes { finality_votes, exec_votes } = canon::parse_exact(text, Code::InvalidVote)?;
-        let validators = self.network.validators.node_keys();
+        let validators = |round_id| {
+            anyhow::Ok(self.archive.by_id(&round_id)?.map_or(vec![], |round| self.validators_at(round.issued_at)))
+        };
         let mut all_count = true;
         for vote in finality_votes {
-            let counts = vote.counted_for(&validators).is_some();
+            let counts = vote.counted_for(&validators(vote.round_id)?).is_some();
             all_count &= counts && self.add_vote(vote.public_key, json(&vote), RoundBody::Committee(vote.finality))?;
         }
         for vote in exec_votes {
-            let (counts, text) = (vote.counts(&validators), json(&vote));
+            let (counts, text) = (vote.counts(&validators(vote.round_id)?), json(&vote));
             all_count &= counts
                 && self.add_vote(
                     vote.public_key,
@@ -107,12 +109,12 @@ impl Hub {
     /// Says whether the round is known.
     fn add_vote(&self, validator: PublicKey, vote: Vec<u8>, body: RoundBody) -> Result<bool> {
         let round_id = body.round_id();
-        if self.archive.by_id(&round_id)?.is_none() {
-            return Ok(false);
-        }
+        let Some(round) = self.archive.by_id(&round_id)? else { return Ok(false) };
         let prefix = votes_prefix(&round_id, body.digest());
         self.db.put(VOTES, [prefix.as_slice(), validator.as_slice()].concat(), vote)?;
-        if self.db.scan(VOTES, &prefix, None, Order::Ascending).count() >= self.network.validators.quorum() {
+        if self.db.scan(VOTES, &prefix, None, Order::Ascending).count()
+            >= self.sets.lineage().serving(round.issued_at).quorum()
+        {
             let state = &mut *self.state.lock();
             self.db.write(
                 Changes::default()

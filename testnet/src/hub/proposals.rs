@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use quorate::{
     api::{ApiError, explorer::AttestedSnapshot},
-    records::{all_json, from_json, json},
+    records::{all_json, from_json, get_json, json},
 };
 use quorate_chain::Follower;
 use quorate_proto::{
@@ -37,7 +37,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Hub,
-    tables::{ATTESTATIONS, PROPOSALS, SNAPSHOTS},
+    tables::{ATTESTATIONS, EPOCH_STARTS, PROPOSALS, SNAPSHOTS},
 };
 
 /// Ways in which a drill makes the Hub misbehave.
@@ -106,6 +106,7 @@ impl Hub {
             reputation_epoch,
         };
         let mut changes = Changes::default();
+        changes.put(EPOCH_STARTS, subject, json(&snapshot.epoch_secs.start(epoch.epoch)));
         changes.put(PROPOSALS, subject, proposal.seal(self.network_id, &self.sealer));
         self.db.write_synced(changes.put(SNAPSHOTS, subject, [set_hash.as_slice(), &body].concat()))?;
         tracing::info!(%set_hash, entries = snapshot.entries.len(), "proposed {epoch}");
@@ -130,7 +131,7 @@ impl Hub {
     pub(super) fn add_attestation(&self, epoch: ProjectEpoch, text: &[u8]) -> Result<AttestedSnapshot, ApiError> {
         let attestation: Endorsement = canon::parse_exact(text, Code::InvalidSnapshot)?;
         let (set_hash, body) = self.proposed(epoch)?.ok_or_else(|| ApiError::not_found("snapshot"))?;
-        let holds = attestation.holds(Purpose::Snapshot, set_hash, &self.network.validators.node_keys());
+        let holds = attestation.holds(Purpose::Snapshot, set_hash, &self.validators_at(self.start_of(epoch)?));
         Code::InvalidSnapshot.unless(holds, "this is not a validator's attestation of the proposed snapshot")?;
         self.db.put(
             ATTESTATIONS,
@@ -145,7 +146,7 @@ impl Hub {
         if let Some(known) = self.epochs.lock().get(&epoch) {
             return Ok(Some(known.clone()));
         }
-        if self.attestations(epoch)?.len() < self.network.validators.quorum() {
+        if self.attestations(epoch)?.len() < self.sets.lineage().serving(self.start_of(epoch)?).quorum() {
             return Ok(None);
         }
         let snapshot: Snapshot = from_json(&self.proposed(epoch)?.context("an attested snapshot is missing")?.1)?;
@@ -154,6 +155,11 @@ impl Hub {
         let valid = Arc::new(CertifiedEpoch { roster: Roster::new(snapshot, consensus.shape())?, consensus });
         self.epochs.lock().insert(epoch, valid.clone());
         Ok(Some(valid))
+    }
+
+    /// 0 for an epoch with no proposal.
+    fn start_of(&self, epoch: ProjectEpoch) -> Result<u64> {
+        Ok(get_json(&self.db, EPOCH_STARTS, epoch.snapshot_key().subject)?.unwrap_or(0))
     }
 
     fn attestations(&self, epoch: ProjectEpoch) -> Result<Vec<Endorsement>> {

@@ -140,8 +140,7 @@ async fn sealed(State(hub): Shared, Path((hash,)): Path<(B256,)>) -> Result<Byte
 
 async fn receipt(State(hub): Shared, uri: Uri, headers: HeaderMap, text: Bytes) -> Result<impl IntoResponse, ApiError> {
     hub.require_validator(&uri, &headers, &text)?;
-    let ((receipt_hash, counted), quorum) =
-        (block_in_place(|| hub.add_receipt(&text))?, hub.network.validators.quorum());
+    let (receipt_hash, counted, quorum) = block_in_place(|| hub.add_receipt(&text))?;
     let answer =
         json!({"status": "queued", "receipt_hash": receipt_hash, "attestations_counted": counted, "quorum": quorum});
     Ok((StatusCode::ACCEPTED, Json(answer)))
@@ -211,6 +210,6 @@ impl Hub {
         let request = NodeRequest { method: Method::POST.as_str(), path: uri.path(), body };
         let signer = request.signer(|name| headers.get(name)?.to_str().ok(), unix_time())?;
         let refusal = || ApiError::new(StatusCode::FORBIDDEN, "forbidden", "the request is not signed by a validator");
-        self.network.validators.index_of(&signer).map(drop).ok_or_else(refusal)
+        self.sets.lineage().node_keys().contains(&signer).then_some(()).ok_or_else(refusal)
     }
 }

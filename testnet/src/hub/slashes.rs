@@ -131,7 +131,7 @@ impl Hub {
 
     /// If the evidence holds: the share that it costs, and when the bond behind the vote may be gone.
     fn weigh(&self, evidence: &Evidence) -> Result<(u64, u64), ApiError> {
-        evidence.verify(&self.network.validators.node_keys())?;
+        evidence.verify(&self.validators_at(evidence.issued_at()))?;
         let epoch = ProjectEpoch { project_id: evidence.project_id, epoch: evidence.epoch };
         let round = self.archive.by_id(&evidence.round_id)?;
         let valid = round.map_or(Ok(None), |_| self.valid_epoch(epoch))?;

@@ -48,3 +48,5 @@ pub const SLASH_ORDER: Table = Table(147);
 pub const PAUSES: Table = Table(148);
 /// Project → the last interval for which its scheduled task was issued.
 pub const SCHEDULED: Table = Table(149);
+/// Snapshot subject → when its epoch starts.
+pub const EPOCH_STARTS: Table = Table(160);

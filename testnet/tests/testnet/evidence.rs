@@ -87,7 +87,7 @@ async fn a_validator_that_signs_two_digests_is_proven_faulty_offline_even_after_
             let attestation = Attestation { signer: 3, root, signature: liar.sign_root(network_id, set.hash(), root) };
             p2p.publish(attestation.encode(network_id, set, liar.node_key(), 1));
         }
-        net.await_report(1, "validator 3 signed both").await;
+        net.await_report(1, "validator 3 of set 0 signed both").await;
     };
     tokio::select! { () = story => {}, () = answer_requests => panic!("the swarm stopped") }
     net.stop("validator-1").unwrap();
@@ -97,7 +97,7 @@ async fn a_validator_that_signs_two_digests_is_proven_faulty_offline_even_after_
     driver.await_rounds(&driver.run_tasks(&Planned::mix(1, 1)).await.unwrap()).await.unwrap();
     let miners = saved(&net, 2, "invalid_result").await;
     quorate_testnet::Testnet::down(&net.dir).unwrap();
-    assert_says(verify(&net, &file, |_| {}), 0, "validator 3 signed both");
+    assert_says(verify(&net, &file, |_| {}), 0, "validator 3 of set 0 signed both");
     assert_says(verify(&net, &file, |file| file["signer"] = 2.into()), 1, "signature does not match");
     assert_says(verify(&net, &file, |file| file["second"] = file["first"].clone()), 1, "do not contradict");
     assert_says(verify(&net, &file, |file| file["kind"] = "gossip".into()), 2, "its `kind` is not");

@@ -8,6 +8,7 @@ mod harness;
 mod interfold;
 mod lifecycle;
 mod malformed;
+mod membership;
 mod projects;
 mod proxy;
 mod rounds;

@@ -4,14 +4,13 @@ use std::{path::PathBuf, process::ExitCode};
 
 use alloy_primitives::B256;
 use anyhow::{Context, Result};
-use quorate_proto::Network;
 use serde_json::{Value, json};
 
-use super::{print, print_json, printable, remote::Where};
+use super::{print, print_json, printable, remote::Where, trust::Trust};
 use crate::{
     api::Page,
     evidence::{Evidence, MAX_EVIDENCE_BYTES, Summary},
-    files::{read_json, read_text_up_to},
+    files::read_text_up_to,
     ids,
 };
 
@@ -34,9 +33,8 @@ pub enum Command {
     },
     /// Check evidence offline; exits 0 if all of it holds, 1 if some does not, 2 on unusable input
     Verify {
-        /// The network file
-        #[arg(long, env = "QUORATE_NETWORK", value_name = "FILE")]
-        network: PathBuf,
+        #[command(flatten)]
+        trust: Trust,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -52,8 +50,8 @@ impl Command {
             Self::Show { id, validator } => {
                 print_json(&validator.connect()?.get::<Value>(&format!("/v1/evidence/{id}"))?)?
             }
-            Self::Verify { network, json, files } => {
-                return verify(&read_json("the network file", &network)?, &files, json);
+            Self::Verify { trust, json, files } => {
+                return verify(&trust, &files, json);
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -79,13 +77,13 @@ fn list(validator: Where, as_json: bool) -> Result<()> {
     Ok(())
 }
 
-fn verify(network: &Network, files: &[PathBuf], as_json: bool) -> Result<ExitCode> {
-    let mut results = Vec::new();
+fn verify(trust: &Trust, files: &[PathBuf], as_json: bool) -> Result<ExitCode> {
+    let ((network, sets), mut results) = (trust.load()?, Vec::new());
     for path in files {
         let text = read_text_up_to("the evidence", path, MAX_EVIDENCE_BYTES)?;
         let evidence =
             Evidence::parse(text.as_bytes()).with_context(|| format!("{} is not evidence", path.display()))?;
-        results.push((path.to_string_lossy(), evidence.verify(network).map_err(|error| format!("{error:#}"))));
+        results.push((path.to_string_lossy(), evidence.verify(&network, &sets).map_err(|error| format!("{error:#}"))));
     }
     if as_json {
         let rows = results.iter().map(|(file, result)| {

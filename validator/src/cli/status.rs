@@ -23,14 +23,17 @@ impl Status {
         if self.json {
             return print_json(&status);
         }
-        rows(&status).into_iter().for_each(|(label, text)| print(format!("{label:<10} {}", printable(&text))));
+        rows(&status).into_iter().for_each(|(label, text)| print(format!("{label:<11} {}", printable(&text))));
         Ok(())
     }
 }
 
 fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
     let NodeStatus { network, validator, validators, quorum, duties, .. } = status;
-    let mut rows = vec![("validator", format!("{validator} of {validators} on {network}; a quorum is {quorum}"))];
+    let (seat, set_id) = (validator.map_or("none".into(), |index| index.to_string()), status.set_id);
+    let mut rows =
+        vec![("validator", format!("{seat} of {validators} in set {set_id} on {network}; a quorum is {quorum}"))];
+    rows.extend(status.membership.clone().map(|membership| ("", membership)));
     rows.extend(status.not_ready.is_empty().then(|| ("ready", "yes".into())));
     rows.extend(status.not_ready.iter().map(|reason| ("not ready", reason.clone())));
     rows.extend(
@@ -40,6 +43,15 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
     );
     let short = if duties.peers.len() + 1 < *quorum { "; too few for a quorum" } else { "" };
     rows.push(("peers", format!("{} connected {:?}{short}", duties.peers.len(), duties.peers)));
+    let absent = duties.signers.iter().filter(|signer| signer.missed > signer.signed);
+    rows.extend(absent.map(|signer| {
+        let (validator, missed) = (signer.validator, signer.missed);
+        (
+            "not signing",
+            format!("validator {validator} has missed {missed} of the last {} roots", missed + signer.signed),
+        )
+    }));
+    rows.extend(status.next_deadline_secs.map(|left| ("deadline", format!("the next snapshot is due in {left} s"))));
     if status.serves_necter {
         rows.extend(necter_rows(status));
     }

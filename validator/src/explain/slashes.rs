@@ -62,5 +62,5 @@ async fn offence(node: &Node, hash: B256) -> Result<(String, RoundId)> {
     let evidence = Some(node.hub()?.slash_evidence(hash).await?).filter(|evidence| evidence.hash() == hash);
     let evidence = evidence.context("the Hub serves other evidence under its hash")?;
     let round_id = evidence.round_id;
-    Ok((Evidence::Miner(evidence.into()).verify(&node.network)?.deed, round_id))
+    Ok((Evidence::Miner(evidence.into()).verify(&node.network, &node.lineage())?.deed, round_id))
 }

@@ -127,10 +127,6 @@ impl Node {
         let handovers = to_raw_value(&self.handovers()?.handovers)?;
         Ok(Bundle { v: Version, handovers, snapshot: None, manifest: None, round: None, close: None })
     }
-
-    pub fn handovers(&self) -> Result<quorate_proto::Handovers> {
-        Ok(quorate_proto::Handovers::default())
-    }
 }
 
 fn manifest(consensus: &Consensus) -> Result<Manifest> {

@@ -43,7 +43,7 @@ impl Node {
 
     /// Reads the peer's journal from where we left off, and fetches each batch that we lack.
     pub(super) async fn catch_up(self: &Arc<Self>, peer: u32) -> Result<()> {
-        let peer_key = self.network.validators.members()[peer as usize].public_key;
+        let peer_key = self.lineage().node_keys()[peer as usize];
         for _ in 0..MAX_PAGES {
             let cursor = self.certificates.peer_cursor(peer_key)?;
             let (roots, next) = match self.ask(peer, Query::Journal(cursor)).await? {
@@ -81,9 +81,7 @@ impl Node {
             if certified.batch.root() != root || claims.len() != bodies.len() {
                 return Err(bad("it is another batch").into());
             }
-            certified
-                .verify(self.network_id, &self.network.validators)
-                .map_err(|rejection| bad(&rejection.to_string()))?;
+            self.lineage().verify_batch(&certified).map_err(|rejection| bad(&rejection.to_string()))?;
             if !claims.iter().zip(&bodies).all(|(claim, body)| is_body_of(claim, body)) {
                 return Err(bad("a body does not match its digest").into());
             }

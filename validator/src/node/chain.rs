@@ -131,7 +131,14 @@ impl Node {
     }
 
     async fn sync(self: &Arc<Self>, chain: &Chain, follower: &mut Follower) -> Result<(), String> {
-        let synced = follower.sync().await.map_err(|error| self.explain(error.into()));
+        let with_sets = async {
+            let head = follower.sync().await?;
+            if chain.health.lock().head != Some(head) {
+                self.follow_sets(follower.rpc(), head).await?;
+            }
+            anyhow::Ok(head)
+        };
+        let synced = with_sets.await.map_err(|error| self.explain(error));
         let mut health = chain.health.lock();
         let dropped = follower.dropped_logs() + follower.malformed_replies();
         if health.record(&self.metrics, synced.clone(), dropped) {

@@ -3,7 +3,10 @@
 use std::fmt::Display;
 
 use alloy_primitives::B256;
-use quorate_rules::duties::DutyStatus;
+use quorate_rules::{
+    blocks::Block,
+    duties::{DutyStatus, ProjectEpoch},
+};
 use serde::{Deserialize, Serialize};
 
 use super::Node;
@@ -20,8 +23,12 @@ pub struct NodeStatus {
     pub version: String,
     pub network: String,
     pub network_id: B256,
-    /// This node's index in the validator set.
-    pub validator: u32,
+    /// The set that is active.
+    pub set_id: u64,
+    /// This node's index in it.
+    pub validator: Option<u32>,
+    /// When this node joins or leaves, if that has been announced.
+    pub membership: Option<String>,
     pub validators: usize,
     pub quorum: usize,
     pub serves_necter: bool,
@@ -29,6 +36,9 @@ pub struct NodeStatus {
     pub not_ready: Vec<String>,
     pub uptime_secs: u64,
     pub head_age_secs: u64,
+    pub finalized: Option<Block>,
+    /// Chain time until the next epoch starts whose snapshot is not yet certified.
+    pub next_deadline_secs: Option<u64>,
     #[serde(flatten)]
     pub duties: DutyStatus,
     /// Certificates whose Necter form the Hub has yet to accept, counted up to 1000.
@@ -70,14 +80,22 @@ impl Node {
         not_ready.extend(obstacle.map(|obstacle| format!("Interfold: {obstacle}")));
         let alarms = self.alarms.list().map_err(|error| not_ready.push(format!("{error:#}"))).unwrap_or_default();
         not_ready.extend(alarms.iter().map(|alarm| format!("alarm {}: {}", alarm.id, alarm.message)));
-        let duties = self.duties.lock().status();
+        let (mut duties, lineage) = (self.duties.lock().status(), self.lineage());
+        let now = duties.head.map_or(0, |head| head.timestamp);
+        let (set, keys) = (lineage.serving(now), lineage.node_keys());
+        duties.peers = duties.peers.iter().filter_map(|&peer| set.index_of(&keys[peer as usize])).collect();
+        duties.peers.sort_unstable();
         NodeStatus {
             version: env!("CARGO_PKG_VERSION").into(),
             network: self.network.name.clone(),
             network_id: self.network_id,
-            validator: self.me,
-            validators: self.network.validators.members().len(),
-            quorum: self.network.validators.quorum(),
+            set_id: set.id(),
+            validator: set.seat_of(&self.member),
+            membership: self.membership(now),
+            finalized: *self.finalized.lock(),
+            next_deadline_secs: duties.head.and_then(|_| self.next_deadline(now)),
+            validators: set.members().len(),
+            quorum: set.quorum(),
             serves_necter: self.hub.is_some(),
             not_ready,
             uptime_secs: self.started.elapsed().as_secs(),
@@ -91,14 +109,34 @@ impl Node {
         }
     }
 
+    fn membership(&self, now: u64) -> Option<String> {
+        if let Ok(Some((leaves_at, awaited))) = self.farewell() {
+            return Some(format!(
+                "it leaves at chain time {leaves_at}, and before it stops waits for {}",
+                awaited.unwrap_or("nothing more")
+            ));
+        }
+        let lineage = self.lineage();
+        let joins = lineage.sets().iter().find(|set| set.active_from() > now && set.seat_of(&self.member).is_some());
+        let when = joins.map(|set| format!("it joins with set {} at chain time {}", set.id(), set.active_from()));
+        lineage
+            .serving(now)
+            .seat_of(&self.member)
+            .is_none()
+            .then(|| when.unwrap_or("its set's announcement is not yet finalized".into()))
+    }
+
+    fn next_deadline(&self, now: u64) -> Option<u64> {
+        let projects = self.duties.lock().projects().clone();
+        let deadlines = projects.iter().filter_map(|(&project_id, project)| {
+            let next = ProjectEpoch { project_id, epoch: project.epoch_length.epoch_at(now) + 1 };
+            let is_certified = self.certificates.claim(next.snapshot_key()).ok()?.is_some();
+            Some(project.epoch_length.start(next.epoch + u64::from(is_certified)) - now)
+        });
+        deadlines.min()
+    }
+
     pub fn metrics_text(&self) -> String {
-        let (status, metrics) = (self.status(), &self.metrics);
-        metrics.ready.set(status.not_ready.is_empty().into());
-        metrics.alarms.set(status.alarms.len() as i64);
-        metrics.peers.set(status.duties.peers.len() as i64);
-        metrics.open_rounds.set(status.duties.open_rounds as i64);
-        metrics.head_block.set(status.duties.head.map_or(0, |head| head.number as i64));
-        metrics.head_age.set(status.head_age_secs as i64);
-        metrics.text()
+        self.metrics.observe(&self.status())
     }
 }

@@ -7,6 +7,7 @@ mod closes;
 mod documents;
 mod health;
 mod interfold;
+mod membership;
 mod peers;
 mod perform;
 mod rounds;
@@ -14,6 +15,7 @@ mod seals;
 mod signer;
 mod snapshot;
 mod start;
+mod twins;
 
 use std::{collections::VecDeque, sync::Arc, time::Instant};
 
@@ -22,15 +24,17 @@ pub use health::{NodeStatus, Reported};
 use parking_lot::Mutex;
 use quorate_chain::ChainError;
 use quorate_p2p::P2p;
-use quorate_proto::{Batch, Identity, Malformed, Network, NoHub, evidence::Unproven};
+use quorate_proto::{Batch, Identity, Malformed, Member, Network, NoHub, evidence::Unproven};
 use quorate_rules::{
     Millis,
+    blocks::Block,
     duties::{Duties, Input},
 };
 use quorate_runtime::WorkerPool;
 use quorate_storage::{Certificates, Db, StoreError};
 pub use start::run;
 use tokio::sync::{mpsc, watch};
+pub use twins::KeyLiveElsewhere;
 
 use crate::{
     alarms::Alarms,
@@ -40,14 +44,14 @@ use crate::{
     hub::{HubClient, HubError},
     metrics::{Metrics, Sender},
     secureweave::EvmSink,
+    sets::Sets,
 };
 
 pub(crate) struct Node {
     pub config: Config,
     pub network: Network,
     pub network_id: B256,
-    /// Our index in the validator set.
-    pub me: u32,
+    pub member: Member,
     pub identity: Identity,
     pub db: Arc<Db>,
     pub archive: Archive,
@@ -61,6 +65,10 @@ pub(crate) struct Node {
     pub stored: watch::Sender<()>,
     /// Why the last delivery to the Hub failed, until one succeeds.
     pub delivery_problem: Mutex<Option<String>>,
+    sets: Sets,
+    /// As of the last head, if the endpoint says.
+    finalized: Mutex<Option<Block>>,
+    twins: twins::Twins,
     p2p: P2p,
     /// These two are `None` unless the network serves Necter.
     hub: Option<HubClient>,
@@ -70,7 +78,7 @@ pub(crate) struct Node {
     workers: WorkerPool,
     alarms: Alarms,
     reports: Mutex<VecDeque<Reported>>,
-    to_sign: mpsc::UnboundedSender<Batch>,
+    to_sign: mpsc::UnboundedSender<(u64, Batch)>,
     fatal: mpsc::UnboundedSender<anyhow::Error>,
     started: Instant,
 }
@@ -100,7 +108,9 @@ impl Node {
 
     /// Keeps evidence against a validator or the Hub if it holds, and says so once.
     fn accuse(&self, id: B256, evidence: &Evidence) -> anyhow::Result<()> {
-        if let Some(finding) = tokio::task::block_in_place(|| self.locker.keep(id, evidence, &self.network))? {
+        if let Some(finding) =
+            tokio::task::block_in_place(|| self.locker.keep(id, evidence, &self.network, &self.lineage()))?
+        {
             self.report(format!("{} {}; the evidence is {id}", finding.accused, finding.deed));
         }
         Ok(())

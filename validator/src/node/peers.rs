@@ -1,6 +1,9 @@
 //! Takes in gossip, answers peers' requests, and makes our own.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use alloy_primitives::B256;
 use anyhow::Result;
@@ -23,17 +26,20 @@ const MAX_REQUESTS_IN_HAND: usize = 12;
 
 impl Node {
     pub(super) async fn serve_peers(self: Arc<Self>, mut events: Receiver<Event>) {
-        let members = self.network.validators.members().iter();
-        let allowances: Vec<_> = members.map(|_| Arc::new(Semaphore::new(MAX_REQUESTS_IN_HAND))).collect();
+        let mut allowances = BTreeMap::new();
         while let Some(event) = events.recv().await {
             match event {
                 Event::Gossip { bytes, ticket } => self.p2p.judge(ticket, self.hear(&bytes)),
                 Event::Request { peer, bytes, reply } => {
-                    let Ok(permit) = allowances[peer as usize].clone().try_acquire_owned() else { continue };
+                    let allowance =
+                        allowances.entry(peer).or_insert_with(|| Arc::new(Semaphore::new(MAX_REQUESTS_IN_HAND)));
+                    let Ok(permit) = allowance.clone().try_acquire_owned() else { continue };
                     let node = self.clone();
                     tokio::task::spawn_blocking(move || {
-                        let answer =
-                            node.answer_peer(bytes.into()).map_err(|error| node.explain(error)).unwrap_or_default();
+                        let answer = node
+                            .answer_peer(peer, bytes.into())
+                            .map_err(|error| node.explain(error))
+                            .unwrap_or_default();
                         node.p2p.respond(reply, Response { answer }.encode_to_vec());
                         drop(permit);
                     });
@@ -49,6 +55,7 @@ impl Node {
             tracing::info!(validators = ?now, "peers connected");
             now.difference(&known).for_each(|&peer| self.feed(Input::PeerJoined(peer)));
             known.difference(&now).for_each(|&peer| self.feed(Input::PeerLeft(peer)));
+            known.difference(&now).for_each(|&peer| self.twins.forget(peer));
             known = now;
         }
     }
@@ -62,20 +69,25 @@ impl Node {
         Ok(Response::decode(Bytes::from(response)).map_err(Malformed::from)?.answer)
     }
 
-    pub(super) async fn ask_claims(self: &Arc<Self>, peer: u32, root: B256) -> Result<()> {
+    pub(super) async fn ask_claims(
+        self: &Arc<Self>,
+        peer: u32,
+        (set_id, signer): (u64, u32),
+        root: B256,
+    ) -> Result<()> {
         let Some(Answer::Claims(Claims { claims })) = self.ask(peer, Query::Claims(to_bytes(root))).await? else {
             return Ok(());
         };
         let batch = Some(Batch::from_wire(&claims)?).filter(|batch| batch.root() == root);
         let batch = batch.ok_or_else(|| Malformed(format!("validator {peer}'s claims are not those under {root}")))?;
-        self.feed(Input::Quorum(quorum::Input::PeerClaims { peer, batch }));
+        self.feed(Input::Quorum(set_id, quorum::Input::PeerClaims { peer: signer, batch }));
         Ok(())
     }
 
     fn hear(self: &Arc<Self>, bytes: &[u8]) -> MessageAcceptance {
-        match Attestation::authenticate(bytes, self.network_id, &self.network.validators) {
-            Ok(attestation) => {
-                self.feed(Input::Quorum(quorum::Input::Heard(attestation)));
+        match Attestation::authenticate_among(bytes, self.network_id, self.lineage().sets().iter().map(Arc::as_ref)) {
+            Ok((set_id, attestation)) => {
+                self.feed(Input::Quorum(set_id, quorum::Input::Heard(attestation)));
                 MessageAcceptance::Accept
             }
             Err(error) => {
@@ -90,7 +102,7 @@ impl Node {
         }
     }
 
-    fn answer_peer(&self, request: Bytes) -> Result<Option<Answer>> {
+    fn answer_peer(&self, peer: u32, request: Bytes) -> Result<Option<Answer>> {
         let query = Request::decode(request).map_err(Malformed::from)?.query;
         Ok(match query.ok_or_else(|| Malformed("a request for nothing".into()))? {
             Query::Journal(cursor) => Some(Answer::Journal(self.certificates.journal(cursor, JOURNAL_PAGE)?)),
@@ -111,6 +123,7 @@ impl Node {
             }
             Query::SealedAt(place) => self.archive.seals().at(&Place(place))?.map(Answer::Sealed),
             Query::Sealed(hash) => self.archive.seals().by_hash(field("hash", &hash)?)?.map(Answer::Sealed),
+            Query::Presence(note) => self.twins.exchange(peer, note).map(Answer::Presence),
             Query::LatestSeals(_) => Some(Answer::Seals(self.latest_seals()?)),
         })
     }

@@ -77,21 +77,23 @@ impl Node {
             Action::Confirm(e3_ids) => self.answer(async move { node.confirm_requests(e3_ids).await }),
             Action::Rule(ruling) => self.rule(&ruling)?,
             Action::Report(report) => self.report(report),
-            Action::Quorum(action) => self.perform_for_quorum(action),
+            Action::Quorum(set_id, action) => self.perform_for_quorum(set_id, action),
         }
         Ok(())
     }
 
-    fn perform_for_quorum(self: &Arc<Self>, action: quorum::Action) {
-        let node = self.clone();
+    fn perform_for_quorum(self: &Arc<Self>, set_id: u64, action: quorum::Action) {
+        let (node, lineage) = (self.clone(), self.lineage());
+        let Some(set) = lineage.by_id(set_id) else { return };
         match action {
-            quorum::Action::Sign(batch) => drop(self.to_sign.send(batch)),
+            quorum::Action::Sign(batch) => drop(self.to_sign.send((set_id, batch))),
             quorum::Action::Gossip(attestation) => {
-                let (set, key) = (&self.network.validators, self.identity.node_key());
-                self.p2p.publish(attestation.encode(self.network_id, set, key, rand::random()));
+                self.p2p.publish(attestation.encode(self.network_id, set, self.identity.node_key(), rand::random()));
             }
             quorum::Action::Check(check) => {
-                tokio::task::spawn_blocking(move || node.feed(Input::Quorum(quorum::Input::Checked(check.run()))));
+                tokio::task::spawn_blocking(move || {
+                    node.feed(Input::Quorum(set_id, quorum::Input::Checked(check.run())))
+                });
             }
             quorum::Action::Store { certified, bodies } => {
                 tokio::task::spawn_blocking(move || {
@@ -99,10 +101,13 @@ impl Node {
                 });
             }
             quorum::Action::AskClaims { peer, root } => {
-                tokio::spawn(async move { node.ask_claims(peer, root).await.map_err(|error| node.explain(error)) });
+                let Some(number) = self.peer_number(&set.members()[peer as usize].public_key) else { return };
+                tokio::spawn(async move {
+                    node.ask_claims(number, (set_id, peer), root).await.map_err(|error| node.explain(error))
+                });
             }
             quorum::Action::Accuse(signing) => {
-                let id = offence_id((signing.signer, signing.first.claim.kind, signing.first.claim.subject));
+                let id = offence_id((set_id, signing.signer, signing.first.claim.kind, signing.first.claim.subject));
                 let keep = move || node.accuse(id, &Evidence::Validator(signing)).map_err(|error| node.explain(error));
                 tokio::task::spawn_blocking(keep);
             }

@@ -13,7 +13,8 @@ use super::Node;
 const MAX_PER_SYNC: usize = 256;
 
 impl Node {
-    pub(super) async fn sign_batches(self: Arc<Self>, mut log: SigningLog, mut queue: UnboundedReceiver<Batch>) {
+    pub(super) async fn sign_batches(self: Arc<Self>, mut log: SigningLog, mut queue: UnboundedReceiver<(u64, Batch)>) {
+        let _ = self.twins.may_sign.subscribe().wait_for(|may_sign| *may_sign).await;
         let mut batches = Vec::new();
         while queue.recv_many(&mut batches, MAX_PER_SYNC).await > 0 {
             if let Err(error) = tokio::task::block_in_place(|| self.sign(&mut log, &batches)) {
@@ -23,13 +24,14 @@ impl Node {
         }
     }
 
-    fn sign(self: &Arc<Self>, log: &mut SigningLog, batches: &[Batch]) -> Result<(), StoreError> {
-        let refused = log.record(batches.iter().flat_map(Batch::claims))?;
-        let recorded = batches.iter().filter(|batch| !refused.iter().any(|(claim, _)| batch.claims().contains(claim)));
-        for root in recorded.map(Batch::root) {
-            let signature = self.identity.sign_root(self.network_id, self.network.validators.hash(), root);
+    fn sign(self: &Arc<Self>, log: &mut SigningLog, batches: &[(u64, Batch)]) -> Result<(), StoreError> {
+        let (refused, lineage) = (log.record(batches.iter().flat_map(|(_, batch)| batch.claims()))?, self.lineage());
+        let is_recorded = |batch: &Batch| !refused.iter().any(|(claim, _)| batch.claims().contains(claim));
+        for (set_id, batch) in batches.iter().filter(|(_, batch)| is_recorded(batch)) {
+            let (Some(set), root) = (lineage.by_id(*set_id), batch.root()) else { continue };
+            let signature = self.identity.sign_root(self.network_id, set.hash(), root);
             self.metrics.signed_roots.inc();
-            self.feed(Input::Quorum(quorum::Input::Signed { root, signature }));
+            self.feed(Input::Quorum(*set_id, quorum::Input::Signed { root, signature }));
         }
         for (claim, refusal) in refused {
             self.feed(Input::Refused { key: claim.key(), reason: refusal.to_string() });

@@ -8,29 +8,29 @@ use std::{
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use quorate_p2p::P2p;
-use quorate_proto::{Identity, Network, evidence::DocumentKind};
+use quorate_proto::{Network, evidence::DocumentKind};
 use quorate_rules::duties::{Duties, Input, Resume, TICK};
 use quorate_runtime::WorkerPool;
-use quorate_storage::{Certificates, Db, SigningLog, keystore::Keystore, tables};
+use quorate_storage::{Certificates, Db, SigningLog, tables};
 use tokio::{
     net::TcpListener,
     sync::{mpsc, watch},
 };
-use zeroize::Zeroizing;
 
-use super::{Node, chain::Chain, interfold::Interfold};
+use super::{Node, chain::Chain, interfold::Interfold, membership::require_member, twins::Twins};
 use crate::{
     alarms::Alarms,
     api,
     archive::Archive,
     config::{Config, http_url},
     evidence::Locker,
-    files::{read_json, read_text},
+    files::read_json,
     hub::HubClient,
     metrics::Metrics,
     process::stop_signal,
     records::all_json,
     secureweave,
+    sets::Sets,
 };
 
 pub async fn run(config: Config) -> Result<()> {
@@ -40,22 +40,15 @@ pub async fn run(config: Config) -> Result<()> {
     let hub_url =
         network.hub.as_ref().map(|hub| config.hub_url.clone().map_or_else(|| http_url("hub.url", &hub.url), Ok));
     let hub_url = hub_url.transpose()?;
-    let identity = unlock(&config)?;
+    let (identity, _key_lock) = crate::keys::unlock(&config)?;
     let member = identity.member();
-    let me = network
-        .validators
-        .index_of(&member.public_key)
-        .filter(|&me| network.validators.members()[me as usize] == member);
-    let me = me.with_context(|| {
-        let (keystore, network) = (config.keystore.display(), config.network.display());
-        format!("the key in {keystore} is not a validator of the network in {network}")
-    })?;
+    require_member(&config, &network, &member).await?;
 
     let evm_sink = if network.hub.is_some() { secureweave::EvmSink::open(&config, &network)? } else { None };
     let signing_log = SigningLog::open(&config.data_dir.signing_log(), member.bls_public_key, network_id)?;
     let db = Arc::new(Db::open_or_create(&config.data_dir.store(), tables::FORMAT)?);
     db.bind("network", network_id)?;
-    let archive = Archive(db.clone());
+    let (archive, sets) = (Archive(db.clone()), Sets::open(db.clone(), &network)?);
     let resume = Resume {
         next_cursor: archive.next_cursor()?,
         open: all_json(&db, tables::OPEN_SUBMISSIONS, &[])?,
@@ -71,7 +64,7 @@ pub async fn run(config: Config) -> Result<()> {
 
     let (to_sign, batches) = mpsc::unbounded_channel();
     let (fatal, mut failures) = mpsc::unbounded_channel();
-    let duties = Duties::new(network_id, Arc::new(network.validators.clone()), me, config.duties, resume);
+    let duties = Duties::new(network_id, sets.lineage().sets(), member.clone(), config.duties, resume);
     let node = Arc::new(Node {
         duties: Mutex::new(if network.hub.is_some() { duties } else { duties.without_hub() }),
         certificates: Certificates::new(db.clone())?,
@@ -88,7 +81,10 @@ pub async fn run(config: Config) -> Result<()> {
         config,
         network,
         network_id,
-        me,
+        member,
+        sets,
+        finalized: Default::default(),
+        twins: Twins::new(),
         identity,
         db,
         archive,
@@ -99,7 +95,9 @@ pub async fn run(config: Config) -> Result<()> {
         to_sign,
         fatal,
     });
-    tracing::info!(network = %node.network.name, validator = me, api = %api_listener.local_addr()?, "started");
+    tracing::info!(network = %node.network.name, key = %node.member.public_key, api = %api_listener.local_addr()?, "started");
+    node.admit_peers(0);
+    tokio::spawn(node.clone().watch_for_twins());
     tokio::spawn(node.clone().follow_chain());
     tokio::spawn(node.clone().follow_interfold());
     tokio::spawn(node.clone().sign_batches(signing_log, batches));
@@ -109,19 +107,11 @@ pub async fn run(config: Config) -> Result<()> {
     secureweave::start(&node);
     tokio::select! {
         () = stop => tracing::info!("stopping"),
+        retired = node.retire() => retired.inspect(|()| tracing::info!("this validator is in no later set, and its last epoch is done; stopping"))?,
         Some(error) = failures.recv() => return Err(error),
-        served = axum::serve(api_listener, api::validator_routes(node)) => served?,
+        served = axum::serve(api_listener, api::validator_routes(node.clone())) => served?,
     }
     Ok(())
-}
-
-fn unlock(config: &Config) -> Result<Identity> {
-    let keystore: Keystore = read_json("the keystore", &config.keystore)?;
-    let password = Zeroizing::new(read_text("the password file", &config.password_file)?);
-    let secret = keystore
-        .decrypt(&password)
-        .with_context(|| format!("cannot open the keystore {}", config.keystore.display()))?;
-    Ok(Identity::new(secret))
 }
 
 async fn tick(node: Arc<Node>) {

@@ -93,7 +93,8 @@ pub fn held_for_peer(node: &Node, claim: Claim) -> Result<Option<wire::Endorseme
 /// Says whether a quorum's signatures are now held.
 pub async fn gather(node: &Node, claim: Claim) -> Result<bool> {
     let Some(form) = endorse(node, claim)? else { return Ok(false) };
-    let has_quorum = || held(node, claim.digest).map(|held| held.len() >= node.network.validators.quorum());
+    let quorum = node.lineage().serving(claim.at).quorum();
+    let has_quorum = || held(node, claim.digest).map(|held| held.len() >= quorum);
     let pull = |peer| tokio::time::timeout(PEER_PATIENCE, pull(node, peer, claim, &form));
     let mut pulls: FuturesUnordered<_> = node.peers().into_iter().map(pull).collect();
     while !has_quorum()?
@@ -106,12 +107,12 @@ pub async fn gather(node: &Node, claim: Claim) -> Result<bool> {
     Ok(has_quorum()?)
 }
 
-/// Adds our own signature.
+/// Adds our own signature, if the claim is our set's.
 fn endorse(node: &Node, claim: Claim) -> Result<Option<Form>, StoreError> {
     let Some(form) = Form::of(node, claim)? else { return Ok(None) };
     let key = node.identity.node_key();
     let ours = [claim.digest, key.public_key()].concat();
-    if node.db.get(ENDORSEMENTS, &ours)?.is_none() {
+    if node.is_member_at(claim.at) && node.db.get(ENDORSEMENTS, &ours)?.is_none() {
         node.db.put(ENDORSEMENTS, ours, form.sign(key))?;
     }
     Ok(Some(form))
@@ -121,7 +122,7 @@ async fn pull(node: &Node, peer: u32, claim: Claim, form: &Form) -> Result<()> {
     let Some(Answer::Endorsements(theirs)) = node.ask(peer, Query::Endorsements((&claim).into())).await? else {
         return Ok(());
     };
-    let validators = node.network.validators.node_keys();
+    let validators = node.lineage().serving(claim.at).node_keys();
     for sent in theirs.endorsements.iter().take(validators.len()) {
         let key = field("public_key", &sent.public_key)?;
         let place = [claim.digest, key].concat();

@@ -9,8 +9,12 @@ use quorate_chain::{
     ChainError, Rpc, http,
     settlement::{Payout, Progress, Sender, Setback, Settler, submitter},
 };
-use quorate_proto::{Claim, Network};
-use quorate_rules::{blocks::Block, duties::ProjectEpoch, necter::rewards::Rewards};
+use quorate_proto::{Claim, Kind, Network};
+use quorate_rules::{
+    blocks::Block,
+    duties::ProjectEpoch,
+    necter::{params::PARAMS, rewards::Rewards},
+};
 use quorate_storage::{OutboxEntry, keystore::WalletKeystore};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
@@ -36,6 +40,7 @@ struct State {
     /// The one in use, until it fails.
     endpoint: usize,
     endpoint_problem: Option<String>,
+    handover_problem: Option<String>,
     /// By the receipt's digest.
     looks: HashMap<B256, Look>,
 }
@@ -80,7 +85,11 @@ impl EvmSink {
         let blocked = state.looks.values().filter_map(|look| Some((look.epoch, look.setback.as_ref()?)));
         // Any project can have a bad vault, and that must not hide what the operator has to fix.
         let worst = blocked.max_by_key(|(epoch, setback)| (!matches!(setback, Setback::Vault(_)), *epoch));
-        let problem = state.endpoint_problem.clone().or(worst.map(|(epoch, setback)| format!("{epoch}: {setback}")));
+        let problem = state
+            .endpoint_problem
+            .clone()
+            .or(state.handover_problem.clone())
+            .or(worst.map(|(epoch, setback)| format!("{epoch}: {setback}")));
         SettlementStatus { wallet: self.wallet, open: state.looks.len(), problem }
     }
 
@@ -120,7 +129,7 @@ impl EvmSink {
         })?;
         let rewards: Rewards = from_json(&body)?;
         let epoch = ProjectEpoch { project_id: rewards.project_id, epoch: rewards.round };
-        let leader = submitter(&node.network.validators.node_keys(), &rewards, head.timestamp);
+        let leader = submitter(&node.lineage().serving(head.timestamp).node_keys(), &rewards, head.timestamp);
         let is_our_turn = leader == Some(node.identity.node_key().public_key());
         let step = match Payout::new(rewards, &certificate) {
             Ok(payout) => self.settler.lock().await.advance(rpc, head, &payout, is_our_turn).await,
@@ -159,6 +168,24 @@ impl EvmSink {
         Ok(false)
     }
 
+    /// Takes one step with a handover, for the network's own verifier. Says whether it needs no other.
+    async fn hand_over(&self, node: &Node, rpc: &Rpc, head: Block, claim: &Claim) -> Result<bool> {
+        let Some(verifier) = node.network.verifier else { return Ok(true) };
+        let certificate =
+            node.certificates.certificate(node.network_id, claim.key())?.context("an owed certificate is missing")?;
+        let lineage = node.lineage();
+        let Some(next) = lineage.by_hash(claim.digest) else { return Ok(false) };
+        let serving = lineage.serving(head.timestamp);
+        let turn = head.timestamp / PARAMS.attempt_secs % serving.members().len() as u64;
+        let is_our_turn = serving.seat_of(&node.member).map(u64::from) == Some(turn);
+        let step = self.settler.lock().await.hand_over(rpc, head, verifier, (&certificate, next), is_our_turn).await;
+        let problem = step.as_ref().err().map(|setback| format!("the handover to set {}: {setback}", next.id()));
+        self.state.lock().handover_problem = problem.clone();
+        let is_hopeless = matches!(step, Err(Setback::Hopeless(_)));
+        problem.filter(|_| is_hopeless).into_iter().for_each(|problem| node.report(problem));
+        Ok(is_hopeless || matches!(step, Ok(Progress::Done)))
+    }
+
     fn endpoint_failed(&self, claim: &Claim) -> bool {
         self.state
             .lock()
@@ -172,8 +199,13 @@ impl EvmSink {
 pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntry>> {
     let sink = node.evm_sink.as_ref().context("`wallet_keystore` is not set")?;
     let (rpc, head) = sink.connect(node).await?;
+    let (handovers, receipts): (Vec<_>, Vec<_>) =
+        owed.iter().cloned().partition(|entry| entry.claim.kind == Kind::Validators);
     let mut done = Vec::new();
-    for entry in sink.worth_a_look(owed, head) {
+    for entry in handovers {
+        done.extend(sink.hand_over(node, rpc, head, &entry.claim).await?.then_some(entry));
+    }
+    for entry in sink.worth_a_look(&receipts, head) {
         if sink.look(node, rpc, head, &entry.claim).await? {
             done.push(entry.clone());
         } else if sink.endpoint_failed(&entry.claim) {

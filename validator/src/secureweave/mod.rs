@@ -33,15 +33,26 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 pub fn lanes(node: &Node, claim: &Claim, body: &[u8]) -> &'static [Lane] {
+    let (is_ours, has_wallet) = (node.is_member_at(claim.at), node.evm_sink.is_some());
     match claim.kind {
+        Kind::Validators if has_wallet && node.network.verifier.is_some() => &[EVM],
+        // Another set delivers these, but may be gone before the vault has its funds.
+        Kind::Rewards if !is_ours && has_wallet => &[ENDORSEMENTS, EVM],
+        Kind::Snapshot | Kind::Rewards if !is_ours => &[ENDORSEMENTS],
+        _ if !is_ours => &[],
         Kind::Snapshot => &[HUB, ENDORSEMENTS],
         Kind::Round if is_audited(body) => &[HUB, OFFENCES],
         Kind::Round => &[HUB],
-        Kind::Rewards if node.evm_sink.is_some() => &[ENDORSEMENTS, CLOSES, EVM],
+        Kind::Rewards if has_wallet => &[ENDORSEMENTS, CLOSES, EVM],
         Kind::Rewards => &[ENDORSEMENTS, CLOSES],
         Kind::Reputation => &[CLOSES],
         _ => &[],
     }
+}
+
+pub fn owes_the_hub(node: &Node) -> Result<bool> {
+    let owed = [HUB, CLOSES, OFFENCES].into_iter().map(|lane| node.certificates.outbox(lane, None, 1));
+    Ok(owed.collect::<Result<Vec<_>, _>>()?.iter().any(|owed| !owed.is_empty()))
 }
 
 pub fn start(node: &Arc<Node>) {

@@ -46,7 +46,7 @@ pub async fn deliver(node: &Node, claim: Claim) -> Result<bool> {
     for evidence in deeds.iter().filter_map(|deed| deed.evidence(finality.as_deref())) {
         let id = offence_id(evidence.offence_key());
         if let Some(finding) =
-            block_in_place(|| node.locker.keep(id, &Evidence::Miner(evidence.into()), &node.network))?
+            block_in_place(|| node.locker.keep(id, &Evidence::Miner(evidence.into()), &node.network, &node.lineage()))?
         {
             tracing::info!(%id, "evidence: {} {}", finding.accused, finding.deed);
         }
