@@ -33,10 +33,17 @@ pub enum StoreError {
     Mismatch { path: PathBuf, what: &'static str, stored: String, given: String },
     #[error(
         "there is no signing log at {}, so this key's past signatures are unknown\n\
-         fix: check data_dir and that its volume is mounted; only `quorate init` creates a log, for a new key",
+         fix: check data_dir and that its volume is mounted; on a new machine use `quorate history import`, and if \
+         the log is lost for good, `quorate history init`",
         .0.display()
     )]
     NoSigningLog(PathBuf),
+    #[error(
+        "the signing log at {} was exported for another machine, and signs no more\n\
+         fix: run the key there; to bring it back, use `quorate history export` there and `quorate history import` here",
+        .0.display()
+    )]
+    MovedAway(PathBuf),
     #[error("a stored record is damaged: {0}")]
     Damaged(String),
     #[error("the database at {} failed: {cause}", path.display())]
@@ -77,6 +84,11 @@ impl Changes {
         self.0.delete(table.key(key.as_ref()));
         self
     }
+
+    pub fn clear(&mut self, table: Table) -> &mut Self {
+        self.0.delete_range([table.0], [table.0 + 1]);
+        self
+    }
 }
 
 impl Db {
@@ -93,13 +105,36 @@ impl Db {
         Self::open_engine(path, false)?.require(format)
     }
 
+    /// As it is now. It takes no lock, so another process may have it open.
+    pub fn open_read_only(path: &Path, format: Format) -> Result<Self, StoreError> {
+        let engine = rocksdb::DB::open_for_read_only(&engine_options(false), path, false);
+        Self(engine.map_err(|cause| StoreError::Engine { path: path.into(), cause })?).require(format)
+    }
+
+    /// RocksDB makes the folder even when told to create no database, so opening cannot be the test.
+    pub fn exists(path: &Path) -> bool {
+        // A folder that cannot be searched must not pass for an absent one.
+        path.join("CURRENT").try_exists().unwrap_or(true)
+    }
+
     /// Ties the database to `given` the first time, and refuses any other value from then on.
     pub fn bind(&self, what: &'static str, given: impl ToString) -> Result<(), StoreError> {
         let given = given.to_string();
+        if self.is_bound(what, &given)? {
+            Ok(())
+        } else {
+            self.write_synced(Changes::default().put(STAMPS, what, given))
+        }
+    }
+
+    /// An error if it is tied to another value.
+    pub fn is_bound(&self, what: &'static str, given: impl ToString) -> Result<bool, StoreError> {
+        let given = given.to_string();
         match self.stamp(what.as_bytes())? {
-            None => self.write_synced(Changes::default().put(STAMPS, what, given)),
-            Some(stored) if stored == given => Ok(()),
-            Some(stored) => Err(StoreError::Mismatch { path: self.0.path().into(), what, stored, given }),
+            Some(stored) if stored != given => {
+                Err(StoreError::Mismatch { path: self.0.path().into(), what, stored, given })
+            }
+            stored => Ok(stored.is_some()),
         }
     }
 
@@ -154,25 +189,11 @@ impl Db {
     }
 
     fn open_engine(path: &Path, create: bool) -> Result<Self, StoreError> {
-        let mut options = Options::default();
-        options.create_if_missing(create);
-        // The default mode would drop everything after a damaged record and say nothing.
-        options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
-        options.set_track_and_verify_wals_in_manifest(true);
-        options.set_max_open_files(64);
-        options.set_keep_log_file_num(2);
-        options.set_max_log_file_size(1 << 20);
-        options.set_max_total_wal_size(32 << 20);
-        options.set_write_buffer_size(16 << 20);
-        // Snapshots and modules are large and never change, so compaction should not copy them.
-        options.set_enable_blob_files(true);
-        options.set_min_blob_size(256 << 10);
-        let mut blocks = rocksdb::BlockBasedOptions::default();
-        blocks.set_bloom_filter(10.0, false);
-        options.set_block_based_table_factory(&blocks);
-        rocksdb::DB::open(&options, path).map(Self).map_err(|cause| match cause.as_ref().contains("/LOCK") {
-            true if !cause.as_ref().contains("While open") => StoreError::Locked(path.into()),
-            _ => StoreError::Engine { path: path.into(), cause },
+        rocksdb::DB::open(&engine_options(create), path).map(Self).map_err(|cause| {
+            match cause.as_ref().contains("/LOCK") {
+                true if !cause.as_ref().contains("While open") => StoreError::Locked(path.into()),
+                _ => StoreError::Engine { path: path.into(), cause },
+            }
         })
     }
 
@@ -198,6 +219,26 @@ impl Format {
     fn stamp(self) -> String {
         format!("{} version {}", self.name, self.version)
     }
+}
+
+fn engine_options(create: bool) -> Options {
+    let mut options = Options::default();
+    options.create_if_missing(create);
+    // The default mode would drop everything after a damaged record and say nothing.
+    options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+    options.set_track_and_verify_wals_in_manifest(true);
+    options.set_max_open_files(64);
+    options.set_keep_log_file_num(2);
+    options.set_max_log_file_size(1 << 20);
+    options.set_max_total_wal_size(32 << 20);
+    options.set_write_buffer_size(16 << 20);
+    // Snapshots and modules are large and never change, so compaction should not copy them.
+    options.set_enable_blob_files(true);
+    options.set_min_blob_size(256 << 10);
+    let mut blocks = rocksdb::BlockBasedOptions::default();
+    blocks.set_bloom_filter(10.0, false);
+    options.set_block_based_table_factory(&blocks);
+    options
 }
 
 pub(crate) fn counter(bytes: &[u8]) -> Result<u64, StoreError> {

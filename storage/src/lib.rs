@@ -8,4 +8,4 @@ pub mod tables;
 
 pub use certificates::{Certificates, Lane, OutboxEntry};
 pub use db::{Changes, Db, Format, Order, StoreError, Table};
-pub use signing_log::{Refusal, SigningLog};
+pub use signing_log::{History, LogTransfer, Merged, Move, Refusal, SigningLog, Standing, Subject};

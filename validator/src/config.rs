@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use tracing::level_filters::LevelFilter;
 use url::Url;
 
-use crate::files::read_text;
+use crate::{files::read_text, logs::LogFormat, spelling::with_suggestion};
 
 pub const DEFAULT_FILE: &str = "quorate.toml";
 pub const DEFAULT_LOG_RANGE: u64 = 10_000;
@@ -87,6 +87,9 @@ pub struct Options {
     /// error, warn, info, debug or trace [default: info]
     #[arg(long, env = "QUORATE_LOG_LEVEL", value_name = "LEVEL")]
     pub log_level: Option<String>,
+    /// With json, each line of the log is one object [default: text]
+    #[arg(long, env = "QUORATE_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -120,6 +123,7 @@ pub struct Config {
     pub worker_deadline: Duration,
     pub payout_address: Option<Address>,
     pub log_level: LevelFilter,
+    pub log_format: LogFormat,
 }
 
 #[derive(Debug, Clone)]
@@ -129,6 +133,19 @@ impl Config {
     /// Only a network that serves Interfold alone can do without them.
     pub fn required_rpc_urls(&self) -> Result<&[Url]> {
         required("rpc_url", Some(&self.rpc_urls[..]).filter(|urls| !urls.is_empty()))
+    }
+
+    /// The endpoints for an Interfold deployment on `interfold_chain`, in a network on `network_chain`.
+    pub fn interfold_urls(&self, network_chain: u64, interfold_chain: u64) -> Result<&[Url]> {
+        if !self.interfold_rpc_urls.is_empty() {
+            return Ok(&self.interfold_rpc_urls);
+        }
+        ensure!(
+            interfold_chain == network_chain,
+            "Interfold is on chain {interfold_chain}, and `rpc_url` is for chain {network_chain}\n\
+             fix: set `interfold_rpc_url` to an endpoint of chain {interfold_chain}"
+        );
+        self.required_rpc_urls()
     }
 }
 
@@ -148,13 +165,17 @@ impl DataDir {
 
 impl Sources {
     pub fn merged(self) -> Result<Options> {
-        let mut merged = toml::Table::try_from(Options::of_file(self.config)?)?;
-        merged.extend(toml::Table::try_from(self.overrides)?);
-        Ok(merged.try_into()?)
+        Options::of_file(self.config)?.overridden_by(self.overrides)
     }
 }
 
 impl Options {
+    pub fn overridden_by(self, overrides: Self) -> Result<Self> {
+        let mut merged = toml::Table::try_from(self)?;
+        merged.extend(toml::Table::try_from(overrides)?);
+        Ok(merged.try_into()?)
+    }
+
     /// With no path, that of the current folder if there is one.
     pub fn of_file(path: Option<PathBuf>) -> Result<Self> {
         let path = path.or(Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()));
@@ -171,7 +192,7 @@ impl Options {
                 "the config file {} is not valid: line {}: {}",
                 path.display(),
                 before.split('\n').count(),
-                error.message()
+                with_suggestion(error.message(), None)
             )
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -229,6 +250,7 @@ impl Options {
             )?),
             payout_address: self.payout_address,
             log_level: log_level.parse().ok().context("`log_level` is not error, warn, info, debug or trace")?,
+            log_format: self.log_format.unwrap_or_default(),
         })
     }
 }
@@ -239,7 +261,7 @@ pub fn http_url(setting: &str, text: &str) -> Result<Url> {
     url.with_context(|| format!("`{setting}` is not an http:// or https:// URL"))
 }
 
-fn required<T>(key: &str, value: Option<T>) -> Result<T> {
+pub fn required<T>(key: &str, value: Option<T>) -> Result<T> {
     let (flag, variable) = (key.replace('_', "-"), key.to_uppercase());
     value.with_context(|| {
         format!("`{key}` is not set\nfix: set it in the --config file, or with --{flag} or QUORATE_{variable}")

@@ -1,3 +1,4 @@
 fn main() -> std::process::ExitCode {
+    quorate::manual::set_version(quorate_commit::version!());
     quorate::cli::main()
 }

@@ -5,13 +5,12 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-/// Logs to standard error. Libraries log only errors, since their finer levels can print URLs and bodies.
+use crate::logs::{self, LogFormat};
+
+/// Logs to standard error, as text.
 pub fn start_logs(level: LevelFilter) {
-    let targets = Targets::new().with_target("quorate", level).with_default(LevelFilter::ERROR);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines).with(targets).init();
+    logs::start(level, LogFormat::Text);
 }
 
 /// Runs `main` on a new runtime, and then drops every task, which closes the databases and kills the workers.
@@ -47,4 +46,11 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 
 pub fn unix_time() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+/// A Unix time for people to read.
+pub fn date(time: u64) -> String {
+    // The end of the year 9999, past which the library panics.
+    const LATEST: u64 = 253_402_300_799;
+    httpdate::fmt_http_date(std::time::UNIX_EPOCH + std::time::Duration::from_secs(time.min(LATEST)))
 }

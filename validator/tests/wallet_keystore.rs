@@ -32,10 +32,9 @@ fn the_two_test_vectors_of_web3_secret_storage_open() {
 
 #[test]
 fn a_new_wallet_opens_however_its_password_is_saved_and_damage_is_named() {
-    let (keystore, address) = WalletKeystore::generate("mañana\r\n", Cost::Light);
-    assert_ne!(WalletKeystore::generate("mañana", Cost::Light).1, address);
+    let (keystore, address) = WalletKeystore::encrypt(&[7; 32], "mañana\r\n", Cost::Light).unwrap();
     let keystore = json!(keystore);
-    for password in ["mañana", "man\u{303}ana\n"] {
+    for password in ["mañana", "man\u{303}ana\n", "\r\nmañana\r\n\r\n"] {
         assert_eq!(open(&keystore, password), Ok(address));
     }
     assert_eq!(open(&keystore, "manana"), Err(KeystoreError::WrongPassword));

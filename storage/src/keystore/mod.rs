@@ -1,16 +1,24 @@
 //! EIP-2335 keystores: a BLS secret under a password, in the form that Ethereum's validator tools read and write.
 
 mod cipher;
+mod mnemonic;
 mod wallet;
 
-use quorate_proto::{Version, bls::SecretKey};
+use quorate_proto::{
+    Version,
+    bls::{PublicKeyBytes, SecretKey},
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
 use self::cipher::{DerivedKey, Hex, Pbkdf2, Scrypt, apply_cipher, sized};
-pub use self::{cipher::Cost, wallet::WalletKeystore};
+pub use self::{
+    cipher::Cost,
+    mnemonic::{Mnemonic, MnemonicError},
+    wallet::WalletKeystore,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum KeystoreError {
@@ -82,6 +90,11 @@ impl Keystore {
         };
         let uuid = random_uuid();
         Self { crypto, description: None, pubkey: public_key(secret), path: path.into(), uuid, version: Version }
+    }
+
+    /// As the file names it; only [`Self::decrypt`] shows that it holds that key.
+    pub fn public_key(&self) -> Result<PublicKeyBytes, KeystoreError> {
+        self.pubkey.0.as_slice().try_into().map_err(|_| KeystoreError::Damaged("its `pubkey` is not 48 bytes"))
     }
 
     pub fn decrypt(&self, password: &str) -> Result<SecretKey, KeystoreError> {

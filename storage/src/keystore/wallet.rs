@@ -49,14 +49,9 @@ enum Kdf {
 }
 
 impl WalletKeystore {
-    /// A new wallet, and its address.
-    pub fn generate(password: &str, cost: Cost) -> (Self, Address) {
-        let (mut secret, address) = loop {
-            let secret = Zeroizing::new(rand::random::<[u8; 32]>());
-            if let Some(wallet) = Wallet::from_secret((*secret).into()) {
-                break (secret, wallet.address());
-            }
-        };
+    /// With the wallet's address. `None` unless the secret is a non-zero scalar.
+    pub fn encrypt(secret: &[u8; 32], password: &str, cost: Cost) -> Option<(Self, Address)> {
+        let (address, mut secret) = (Wallet::from_secret(secret.into())?.address(), Zeroizing::new(*secret));
         let (scrypt, key) = Scrypt::fresh(cost, without_newline(password).as_bytes());
         let iv = rand::random();
         apply_cipher(&key, iv, &mut secret);
@@ -66,7 +61,7 @@ impl WalletKeystore {
             kdf: Kdf::Scrypt(scrypt),
             mac: mac(&key, &secret),
         };
-        (Self { address: Some(Hex(address.to_vec())), crypto, id: random_uuid(), version: Version }, address)
+        Some((Self { address: Some(Hex(address.to_vec())), crypto, id: random_uuid(), version: Version }, address))
     }
 
     pub fn decrypt(&self, password: &str) -> Result<Wallet, KeystoreError> {
@@ -98,7 +93,7 @@ impl WalletKeystore {
 }
 
 fn without_newline(password: &str) -> &str {
-    password.trim_end_matches(['\r', '\n'])
+    password.trim_matches(['\r', '\n'])
 }
 
 fn mac(key: &DerivedKey, encrypted: &[u8; 32]) -> Hex {

@@ -2,16 +2,28 @@
 
 mod alarm;
 mod audit;
+mod card;
 mod committee;
+mod doctor;
 mod evidence;
 mod explain;
 mod export;
+mod history;
 mod init;
 mod interfold;
+mod key;
+mod key_files;
+mod lost_log;
+mod key;
 mod necter;
+mod network;
 mod progress;
+mod recover;
 mod remote;
+mod resync;
+mod set;
 mod status;
+mod survey;
 mod trust;
 mod verify;
 
@@ -22,6 +34,9 @@ use clap::{Parser, Subcommand};
 pub(crate) use init::member_card;
 
 use crate::{config::Sources, node, process};
+
+/// The service file tells systemd not to restart after this one.
+const KEY_LIVE_ELSEWHERE: u8 = 78;
 
 /// A validator node that certifies Necter's snapshots and rounds, and Interfold's committees, with BLS
 #[derive(Parser)]
@@ -35,10 +50,29 @@ struct Cli {
 enum Command {
     /// Create a key, its signing log and a config file
     Init(init::Init),
+    /// Work with the validator's key
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Deploy a network's contracts, and build and check its network file
+    #[command(subcommand)]
+    Network(network::Command),
+    /// Announce the next validator set, and show how each stands
+    #[command(subcommand)]
+    Set(set::Command),
     /// Run the validator until SIGTERM or Ctrl-C
     Run(Sources),
     /// Show what a running validator is doing, and why it did not sign
     Status(status::Status),
+    /// Check the endpoints, clock, disk, key, Hub and peers, and give a fix for each failure; exits 1 on any
+    Doctor(doctor::Doctor),
+    /// Export or recover the validator's key
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Move the signing log to another machine, or replace a lost one
+    #[command(subcommand)]
+    History(history::Command),
+    /// Forget the chain's events, so that the next start reads them again; keeps all that was signed or certified
+    Resync(Sources),
     /// Check certificates offline; exits 0 if all hold, 1 if one does not, 2 on unusable input
     Verify(verify::Verify),
     /// Write a round, an epoch or the set handovers from a validator to standard output
@@ -67,7 +101,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let (result, on_error) = match Cli::parse().command {
+    let (result, on_error) = match crate::manual::parse::<Cli>().command {
         Command::Worker => return quorate_runtime::worker::serve(),
         Command::Verify(verify) => (verify.run(), ExitCode::from(2)),
         Command::Evidence(command) => (command.run(), ExitCode::from(2)),
@@ -78,20 +112,27 @@ pub fn main() -> ExitCode {
         Command::Committee(draw) => (draw.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Explain(explain) => (explain.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Init(init) => (init.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Doctor(doctor) => (doctor.run(), ExitCode::FAILURE),
+        Command::Key(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::History(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Resync(sources) => (resync::run(sources).map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Key(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
+        Command::Network(command) => (command.run(), ExitCode::from(2)),
+        Command::Set(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Run(sources) => (run(sources).map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Status(status) => (status.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Alarm(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
     };
     result.unwrap_or_else(|error| {
         // An error may quote a file or a reply. Only its own advice starts a new line.
-        eprintln!("error: {}", printable(&format!("{error:#}")).replace(" fix: ", "\nfix: "));
-        on_error
+        crate::logs::last_error(&printable(&format!("{error:#}")).replace(" fix: ", "\nfix: "));
+        if error.is::<node::KeyLiveElsewhere>() { ExitCode::from(KEY_LIVE_ELSEWHERE) } else { on_error }
     })
 }
 
 fn run(sources: Sources) -> Result<()> {
     let config = sources.merged()?.resolve()?;
-    process::start_logs(config.log_level);
+    crate::logs::start(config.log_level, config.log_format);
     process::block_on(node::run(config))
 }
 

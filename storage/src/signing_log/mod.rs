@@ -3,12 +3,19 @@
 //!
 //! It is a database of its own, so that rebuilding chain data cannot touch it.
 
+mod history;
+mod transfer;
+
 use std::{collections::HashMap, path::Path};
 
 use alloy_primitives::B256;
 use prost::Message;
 use quorate_proto::{Claim, ClaimKey, bls::PublicKeyBytes, wire};
 
+pub use self::{
+    history::{History, Move, Subject},
+    transfer::{LogTransfer, Merged, Standing},
+};
 use crate::{Changes, Db, Format, Order, StoreError, Table, certificates::read_claim, db::counter};
 
 const FORMAT: Format = Format { name: "quorate signing log", version: 1 };
@@ -16,6 +23,16 @@ const FORMAT: Format = Format { name: "quorate signing log", version: 1 };
 const SIGNED: Table = Table(1);
 /// The empty key → the floor.
 const FLOOR: Table = Table(2);
+/// Kind ‖ subject → nothing.
+const BARRED: Table = Table(3);
+/// Holds the three keys below.
+const STATE: Table = Table(4);
+/// Present while this copy may sign. It is written last, so a log whose creation was cut short signs nothing.
+const SIGNS: &str = "signs";
+/// The number of the last move that this copy took part in.
+const MOVES: &str = "moves";
+/// When this copy handed the key over.
+const MOVED_AT: &str = "moved at";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -23,6 +40,8 @@ pub enum Refusal {
     Conflict(Claim),
     #[error("it is from before the log's floor at {0}")]
     BelowFloor(u64),
+    #[error("this key may have signed another digest for it on another machine")]
+    Barred,
 }
 
 pub struct SigningLog {
@@ -33,19 +52,24 @@ pub struct SigningLog {
 impl SigningLog {
     /// Only for a key that has never signed.
     pub fn create(path: &Path, key: PublicKeyBytes) -> Result<(), StoreError> {
-        Db::open_or_create(path, FORMAT)?.bind("key", key)
+        let db = Db::open_or_create(path, FORMAT)?;
+        db.bind("key", key)?;
+        db.write_synced(Changes::default().put(STATE, SIGNS, []))
     }
 
     pub fn open(path: &Path, key: PublicKeyBytes, network_id: B256) -> Result<Self, StoreError> {
-        // RocksDB would make the folder even when told to create no database.
-        if !path.join("CURRENT").exists() {
-            return Err(StoreError::NoSigningLog(path.into()));
-        }
-        let db = Db::open(path, FORMAT)?;
-        db.bind("key", key)?;
-        db.bind("network", network_id)?;
-        let floor = db.get(FLOOR, [])?.map_or(Ok(0), |floor| counter(&floor))?;
-        Ok(Self { db, floor })
+        let db = bound(Db::open(existing(path)?, FORMAT)?, key, network_id)?;
+        Standing::of(&db)?.require_signing(path)?;
+        Ok(Self { floor: floor(&db)?, db })
+    }
+
+    /// The floor of a log that [`Self::open`] would accept. It takes no lock and changes nothing.
+    pub fn inspect(path: &Path, key: PublicKeyBytes, network_id: Option<B256>) -> Result<u64, StoreError> {
+        let db = Db::open_read_only(existing(path)?, FORMAT)?;
+        db.is_bound("key", key)?;
+        network_id.map(|id| db.is_bound("network", id)).transpose()?;
+        Standing::of(&db)?.require_signing(path)?;
+        floor(&db)
     }
 
     /// Records all that it can with one sync, and returns the rest. Only a recorded claim may be signed; after an
@@ -58,15 +82,15 @@ impl SigningLog {
         let (mut changes, mut refused) = (Changes::default(), Vec::new());
         for &claim in claims {
             let key = claim.key();
-            let stored = self.db.get(SIGNED, key.to_bytes())?.map(|stored| read_claim(&stored)).transpose()?;
-            match stored.or(fresh.get(&key).copied()) {
+            match recorded(&self.db, key)?.or(fresh.get(&key).copied()) {
                 _ if claim.at < self.floor => refused.push((claim, Refusal::BelowFloor(self.floor))),
+                _ if self.db.get(BARRED, key.to_bytes())?.is_some() => refused.push((claim, Refusal::Barred)),
                 Some(recorded) if recorded != claim => refused.push((claim, Refusal::Conflict(recorded))),
                 // Written even if it is there: a process killed before its sync leaves records that read back
                 // but are not yet on disk.
                 _ => {
                     fresh.insert(key, claim);
-                    changes.put(SIGNED, key.to_bytes(), wire::Claim::from(&claim).encode_to_vec());
+                    put_claim(&mut changes, &claim);
                 }
             }
         }
@@ -87,4 +111,30 @@ impl SigningLog {
         }
         self.db.write(&mut changes)
     }
+}
+
+fn existing(path: &Path) -> Result<&Path, StoreError> {
+    Db::exists(path).then_some(path).ok_or_else(|| StoreError::NoSigningLog(path.into()))
+}
+
+fn bound(db: Db, key: PublicKeyBytes, network_id: B256) -> Result<Db, StoreError> {
+    db.bind("key", key)?;
+    db.bind("network", network_id)?;
+    Ok(db)
+}
+
+fn number(db: &Db, table: Table, key: &str) -> Result<Option<u64>, StoreError> {
+    db.get(table, key)?.map(|bytes| counter(&bytes)).transpose()
+}
+
+fn floor(db: &Db) -> Result<u64, StoreError> {
+    Ok(number(db, FLOOR, "")?.unwrap_or(0))
+}
+
+fn recorded(db: &Db, key: ClaimKey) -> Result<Option<Claim>, StoreError> {
+    db.get(SIGNED, key.to_bytes())?.map(|stored| read_claim(&stored)).transpose()
+}
+
+fn put_claim(changes: &mut Changes, claim: &Claim) {
+    changes.put(SIGNED, claim.key().to_bytes(), wire::Claim::from(claim).encode_to_vec());
 }

@@ -1,10 +1,17 @@
-//! Prometheus metrics.
+//! Prometheus metrics: counters here, and gauges that follow the status.
+
+mod gauges;
 
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::{Metric, Registry},
 };
 use quorate_proto::Kind;
+use quorate_rules::duties::Report;
+
+use crate::{node::NodeStatus, process::unix_time};
+
+const PREFIX: &str = "quorate";
 
 type Labelled = Family<[(&'static str, String); 1], Counter>;
 
@@ -25,12 +32,8 @@ pub struct Metrics {
     settlements: Labelled,
     pub signed_roots: Counter,
     pub reports: Counter,
-    pub ready: Gauge,
-    pub alarms: Gauge,
-    pub peers: Gauge,
-    pub open_rounds: Gauge,
-    pub head_block: Gauge,
-    pub head_age: Gauge,
+    missed_snapshots: Counter,
+    last_certificate: Family<[(&'static str, String); 1], Gauge>,
 }
 
 fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -41,7 +44,7 @@ fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, he
 
 impl Metrics {
     pub fn new() -> Self {
-        let mut registry = Registry::with_prefix("quorate");
+        let mut registry = Registry::with_prefix(PREFIX);
         let r = &mut registry;
         let metrics = Self {
             malformed: register(r, "malformed", "Messages dropped as malformed, by source"),
@@ -51,18 +54,21 @@ impl Metrics {
             settlements: register(r, "settlements", "Steps in settling reward receipts on chain, by result"),
             signed_roots: register(r, "signed_roots", "Roots signed"),
             reports: register(r, "reports", "Duties missed, and faults of the Hub or of validators"),
-            ready: register(r, "ready", "1 while /readyz answers 200"),
-            alarms: register(r, "alarms", "Alarms that wait for the operator"),
-            peers: register(r, "peers", "Validators connected"),
-            open_rounds: register(r, "open_rounds", "Rounds that wait for a certificate"),
-            head_block: register(r, "head_block", "The last block whose events are proven complete"),
-            head_age: register(r, "head_age_seconds", "Time since a new head arrived"),
+            missed_snapshots: register(r, "missed_snapshots", "Epochs that began with no certified snapshot here"),
+            last_certificate: register(r, "last_certificate_timestamp_seconds", "When one was last stored, by kind"),
             registry,
         };
         // A series that starts at zero lets an alert see its first increase.
         [Sender::Peer, Sender::Hub, Sender::Endpoint].into_iter().for_each(|sender| metrics.malformed(sender, 0));
-        for result in ["blocked", "abandoned"] {
-            let _ = metrics.settlements.get_or_create(&[("result", result.into())]);
+        let kinds = Kind::ALL.map(|kind| kind.to_string());
+        let series: [(_, _, &[&str]); 4] = [
+            (&metrics.certificates, "kind", &kinds.each_ref().map(String::as_str)),
+            (&metrics.executions, "result", &["receipt", "none"]),
+            (&metrics.deliveries, "result", &["accepted", "rejected", "failed"]),
+            (&metrics.settlements, "result", &["sent", "done", "blocked", "abandoned"]),
+        ];
+        for (family, label, values) in series {
+            values.iter().for_each(|&value| drop(family.get_or_create(&[(label, value.into())])));
         }
         metrics
     }
@@ -73,6 +79,11 @@ impl Metrics {
 
     pub fn certified(&self, kind: Kind) {
         self.certificates.get_or_create(&[("kind", kind.to_string())]).inc();
+        self.last_certificate.get_or_create(&[("kind", kind.to_string())]).set(gauges::int(unix_time()));
+    }
+
+    pub fn reported(&self, report: &Report) {
+        self.missed_snapshots.inc_by(matches!(report, Report::SnapshotMissed { .. }).into());
     }
 
     pub fn executed(&self, result: &str) {
@@ -87,10 +98,14 @@ impl Metrics {
         self.settlements.get_or_create(&[("result", result.into())]).inc();
     }
 
-    pub fn text(&self) -> String {
-        let mut text = String::new();
-        prometheus_client::encoding::prometheus_text::encode(&mut text, &self.registry)
-            .expect("writing to a string cannot fail");
+    /// The counters and the status, in Prometheus's text format.
+    pub fn observe(&self, status: &NodeStatus) -> String {
+        let (mut text, mut gauges) = (String::new(), Registry::with_prefix(PREFIX));
+        gauges::register(&mut gauges, status);
+        for registry in [&self.registry, &gauges] {
+            prometheus_client::encoding::prometheus_text::encode(&mut text, registry)
+                .expect("writing to a string cannot fail");
+        }
         text
     }
 }
