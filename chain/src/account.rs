@@ -119,7 +119,8 @@ impl Account {
         value: U256,
         data: Bytes,
     ) -> Result<B256, SendError> {
-        let transaction = Transaction { gas: self.estimate(to, value, &data).await?, to, value, data };
+        let transaction =
+            Transaction { gas: estimate(&self.rpc, self.address(), to, value, &data).await?, to, value, data };
         let (started, mut pause, mut sent) = (Instant::now(), PAUSES.0, Vec::new());
         loop {
             let delay = match self.offer(nonce, &transaction, &mut sent).await {
@@ -162,13 +163,21 @@ impl Account {
         }
         Err(SendError::Displaced { address: self.address(), nonce })
     }
+}
 
-    async fn estimate(&self, to: Option<Address>, value: U256, data: &Bytes) -> Result<u64, SendError> {
-        let trial = json!({"from": self.address(), "to": to, "value": value, "data": data});
-        match self.rpc.request::<_, U64>("eth_estimateGas", (trial, "latest")).await.map(|gas| gas.to::<u64>()) {
-            Ok(gas) => Ok(gas.saturating_add(gas / 4).min(MAX_GAS).max(gas)),
-            Err(error) => Err(meaning(&error).map_or(error.into(), SendError::WouldRevert)),
-        }
+/// The gas to give a transaction, with a quarter to spare.
+pub(crate) async fn estimate(
+    rpc: &Rpc,
+    from: Address,
+    to: Option<Address>,
+    value: U256,
+    data: &Bytes,
+) -> Result<u64, SendError> {
+    let trial = json!({"from": from, "to": to, "value": value, "data": data});
+    match rpc.request::<_, U64>("eth_estimateGas", (trial, "latest")).await.map(|gas| gas.to::<u64>()) {
+        Ok(gas) if gas > MAX_GAS => Err(SendError::WouldRevert("it needs more gas than a transaction may use")),
+        Ok(gas) => Ok((gas + gas / 4).min(MAX_GAS)),
+        Err(error) => Err(meaning(&error).map_or(error.into(), SendError::WouldRevert)),
     }
 }
 

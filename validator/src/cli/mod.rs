@@ -14,7 +14,6 @@ mod interfold;
 mod key;
 mod key_files;
 mod lost_log;
-mod key;
 mod necter;
 mod network;
 mod progress;
@@ -50,9 +49,6 @@ struct Cli {
 enum Command {
     /// Create a key, its signing log and a config file
     Init(init::Init),
-    /// Work with the validator's key
-    #[command(subcommand)]
-    Key(key::Command),
     /// Deploy a network's contracts, and build and check its network file
     #[command(subcommand)]
     Network(network::Command),
@@ -113,7 +109,6 @@ pub fn main() -> ExitCode {
         Command::Explain(explain) => (explain.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Init(init) => (init.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Doctor(doctor) => (doctor.run(), ExitCode::FAILURE),
-        Command::Key(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::History(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Resync(sources) => (resync::run(sources).map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
         Command::Key(command) => (command.run().map(|()| ExitCode::SUCCESS), ExitCode::FAILURE),
