@@ -11,15 +11,16 @@ use crate::{
 };
 
 /// A set, and its predecessor's certificate for it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Handover {
+    #[schemars(with = "crate::set::Listed")]
     pub set: ValidatorSet,
     pub certificate: Certificate,
 }
 
 /// The file that carries a light client from set 0 to the latest.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Handovers {
     pub v: Version<1>,

@@ -49,8 +49,9 @@ pub struct ValidatorSet {
     hash: B256,
 }
 
-#[derive(Deserialize)]
-struct Listed {
+#[derive(Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "ListedSet")]
+pub(crate) struct Listed {
     set_id: u64,
     active_from: u64,
     members: Vec<Member>,

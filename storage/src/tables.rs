@@ -63,3 +63,36 @@ pub const EVIDENCE_COUNTS: Table = Table(24);
 
 /// E3 id → why that Interfold request gets no signature.
 pub const RULINGS: Table = Table(40);
+
+// What follows serves only the API. A class is project ‖ module ‖ tag, and a round's position is its `ROUND_ORDER` key.
+
+/// Manifest hash → a signed manifest that verified.
+pub const SIGNED_MANIFESTS: Table = Table(50);
+/// Registry event's seq → when and in what transaction that version was published.
+pub const PUBLICATIONS: Table = Table(51);
+/// Address → what the API shows of the module.
+pub const MODULE_CARDS: Table = Table(52);
+/// Name → how far a list has been kept; project → the last version announced.
+pub const LISTING_MARKS: Table = Table(53);
+/// Class ‖ position → the summary of a round that has ended.
+pub const LISTED_ROUNDS: Table = Table(54);
+/// Class ‖ start ‖ project → the summary of an attested epoch.
+pub const LISTED_EPOCHS: Table = Table(55);
+/// Class ‖ counter → slash.
+pub const LISTED_SLASHES: Table = Table(56);
+/// Class ‖ counter → event.
+pub const LISTED_EVENTS: Table = Table(57);
+/// A round's key in `ROUNDS` → how it ended.
+pub const OUTCOMES: Table = Table(58);
+/// Receipt hash ‖ position → the id of a round that ended with it.
+pub const RECEIPT_ROUNDS: Table = Table(59);
+/// A reward receipt's hash → its epoch.
+pub const REWARD_RECEIPTS: Table = Table(60);
+/// Epoch subject → how many rounds it has.
+pub const EPOCH_COUNTS: Table = Table(61);
+/// Minute → the rounds issued in it, and their units.
+pub const ACTIVITY: Table = Table(62);
+/// Evidence hash → its counter and its slash.
+pub const SLASHES: Table = Table(63);
+/// Evidence hash → the evidence behind a slash.
+pub const SLASH_EVIDENCE: Table = Table(64);

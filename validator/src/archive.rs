@@ -16,7 +16,7 @@ use quorate_rules::{
     sealed::round::{Form, SealedRound, Slot},
 };
 use quorate_storage::{
-    Changes, Db, Order, StoreError,
+    Changes, Db, Order, StoreError, Table,
     tables::{EPOCH_CLOSES, ROUND_IDS, ROUND_ORDER, ROUNDS},
 };
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,10 @@ impl RoundEntry {
         let votes = if let Form::Committee { transcript, .. } = form { transcript.votes.len() } else { 0 };
         let (module_address, function) = (job.module_address, job.function.clone());
         Self { round_id, slot, cursor, index, module_address, function, issued_at, votes }
+    }
+
+    pub fn is_fallback(&self) -> bool {
+        matches!(self.round_id, RoundId::Exec(_))
     }
 }
 
@@ -106,6 +110,13 @@ impl Archive {
         Ok((epoch_of(&submission)?, submission))
     }
 
+    pub fn with_round<T>(&self, entry: &RoundEntry, read: impl FnOnce(SealedRound) -> T) -> Result<T, StoreError> {
+        let (epoch, submission) = self.submission(entry.cursor)?;
+        let round = submission.rounds.get(entry.index as usize);
+        let round = round.ok_or_else(|| StoreError::Damaged("a round is missing from its submission".into()))?;
+        Ok(read(SealedRound::read(epoch.project_id, epoch.epoch, round)?))
+    }
+
     /// The cursor of the epoch's close.
     pub fn first_close(&self, epoch: ProjectEpoch) -> Result<Option<u64>, StoreError> {
         get_json(&self.0, EPOCH_CLOSES, epoch.rewards_key().subject)
@@ -132,7 +143,22 @@ impl Archive {
         from: Option<&[u8]>,
     ) -> impl Iterator<Item = Result<(Vec<u8>, RoundEntry), StoreError>> {
         let (table, prefix) = project_id.map_or((ROUND_ORDER, Vec::new()), |id| (ROUNDS, id.to_vec()));
-        self.0.scan(table, &prefix, from, Order::Descending).map(move |row| {
+        self.entries(table, &prefix, from, Order::Descending)
+    }
+
+    /// All rounds by submission, from a position on.
+    pub fn oldest_first(&self, from: &[u8]) -> impl Iterator<Item = Result<(Vec<u8>, RoundEntry), StoreError>> {
+        self.entries(ROUND_ORDER, &[], Some(from), Order::Ascending)
+    }
+
+    fn entries<'a>(
+        &'a self,
+        table: Table,
+        prefix: &[u8],
+        from: Option<&[u8]>,
+        order: Order,
+    ) -> impl Iterator<Item = Result<(Vec<u8>, RoundEntry), StoreError>> + use<'a> {
+        self.0.scan(table, prefix, from, order).map(move |row| {
             let (position, value) = row?;
             let entry = if table == ROUNDS { value } else { self.0.get(ROUNDS, value)?.unwrap_or_default() };
             Ok((position, from_json(&entry)?))

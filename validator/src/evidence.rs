@@ -28,6 +28,7 @@ const MAX_PER_ACCUSED: u64 = 16;
 pub const HUB: &str = "the Hub";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "AnyEvidence")]
 #[serde(tag = "kind")]
 pub enum Evidence {
     #[serde(rename = "double_signing")]

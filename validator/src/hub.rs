@@ -22,7 +22,7 @@ use quorate_rules::{
         execution::ExecVote,
         finality::FinalityVote,
         keys::{Endorsement, Nonce},
-        manifest::MAX_MANIFEST_BYTES,
+        manifest::{MAX_MANIFEST_BYTES, SignedManifest},
         request::NodeRequest,
         rewards::RewardReceipt,
     },
@@ -60,8 +60,10 @@ pub struct Votes {
 }
 
 /// A reputation table, as its certificate's digest hashes it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CertifiedTable {
+    /// `{reputation, subscription_id}` for each subscription that is not at 5000.
+    #[schemars(with = "Vec<std::collections::BTreeMap<String, serde_json::Value>>")]
     pub table: Box<RawValue>,
     pub certificate: Certificate,
 }
@@ -136,12 +138,26 @@ impl HubClient {
         Ok(bindings)
     }
 
-    pub async fn consensus(&self, hash: B256) -> Result<Consensus, HubError> {
+    /// With the manifest around it, if that can be read. Its signature is not yet checked.
+    pub async fn consensus(&self, hash: B256) -> Result<(Consensus, Option<SignedManifest>), HubError> {
         let body =
             self.get(&format!("/v1/nodes/manifests/{hash}"), 2 * MAX_MANIFEST_BYTES, "the project's manifest").await?;
         let read = canon::parse(&body).and_then(|signed| Consensus::from_json(&signed["manifest"]["consensus"]));
         let consensus = Some(read.map_err(|error| malformed("a manifest", error))?).filter(|read| read.hash() == hash);
-        consensus.ok_or_else(|| malformed("a manifest", "its consensus object is not the one on chain"))
+        let consensus =
+            consensus.ok_or_else(|| malformed("a manifest", "its consensus object is not the one on chain"))?;
+        Ok((consensus, serde_json::from_slice(&body).ok()))
+    }
+
+    /// Not yet checked.
+    pub async fn manifest(&self, project_id: B256, version: u32) -> Result<SignedManifest, HubError> {
+        #[derive(Deserialize)]
+        struct Version {
+            signed_manifest: SignedManifest,
+        }
+        let body =
+            self.get(&format!("/v1/projects/{project_id}/versions/{version}"), 2 * MAX_MANIFEST_BYTES, "it").await?;
+        Ok(serde_json::from_slice::<Version>(&body).map_err(|error| malformed("a version", error))?.signed_manifest)
     }
 
     pub async fn module(&self, address: B256) -> Result<Module, HubError> {

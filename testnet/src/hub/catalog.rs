@@ -3,7 +3,7 @@
 use alloy_primitives::B256;
 use anyhow::Result;
 use quorate::{
-    api::ApiError,
+    api::{ApiError, modules, versions::keep_manifest},
     records::{all_json, get_json, json},
 };
 use quorate_rules::necter::{Code, binding::Binding, canon, consensus::Consensus, manifest::SignedManifest};
@@ -17,9 +17,9 @@ use super::{
 
 impl Hub {
     pub(super) fn add_module(&self, file: &[u8]) -> Result<B256, ApiError> {
-        let address = Module::from_hbc(file).map_err(ApiError::bad_request)?.address();
-        self.db.put(MODULES, address, file)?;
-        Ok(address)
+        let (module, now) = (Module::from_hbc(file).map_err(ApiError::bad_request)?, self.state.lock().now);
+        modules::keep(&self.db, &module, file, now)?;
+        Ok(module.address())
     }
 
     pub(super) fn add_manifest(&self, text: &[u8]) -> Result<SignedManifest, ApiError> {
@@ -29,6 +29,7 @@ impl Hub {
         let module = self.db.get(MODULES, modules.worker)?.and_then(|file| Module::from_hbc(&file).ok());
         let runnable = module.is_some_and(|module| work.functions.iter().all(|name| module.functions().contains(name)));
         Code::InvalidManifest.unless(runnable, "the worker module is not uploaded, or lacks a listed function")?;
+        keep_manifest(&self.db, &signed)?;
         self.db.put(MANIFESTS, signed.consensus_hash, json(&signed))?;
         // Its vault has not been read at this head.
         self.state.lock().is_read = false;
@@ -62,10 +63,6 @@ impl Hub {
             state.bindings.entry(verified.node_key).or_default().push(verified);
         }
         Ok(binding)
-    }
-
-    pub(super) fn binding(&self, hash: B256) -> Result<Binding, ApiError> {
-        get_json(&self.db, BINDINGS, hash)?.ok_or_else(|| ApiError::not_found("binding"))
     }
 
     pub(super) fn load_bindings(&self) -> Result<()> {

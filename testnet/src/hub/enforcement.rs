@@ -5,7 +5,6 @@
 use alloy_primitives::{B256, Bytes, U64};
 use alloy_sol_types::{SolCall, SolEvent};
 use anyhow::{Context, Result};
-use quorate::records::{all_json, get_json, json};
 use quorate_chain::{
     contracts::Staking,
     settlement::{Call, Sender},
@@ -13,11 +12,7 @@ use quorate_chain::{
 use quorate_rules::{blocks::Block, necter::amount::Amount};
 use serde_json::{Value, json};
 
-use super::{
-    Hub, State,
-    slashes::{Slash, SlashStatus},
-    tables::SLASHES,
-};
+use super::{Hub, Slash, SlashStatus, State};
 
 /// Several times what either call uses.
 const GAS: u64 = 400_000;
@@ -33,8 +28,9 @@ impl State {
 
 impl Hub {
     pub(super) fn load_slashes(&self) -> Result<()> {
-        let slashes: Vec<Slash> = all_json(&self.db, SLASHES, &[])?;
-        slashes.iter().for_each(|slash| self.state.lock().enforce(slash));
+        for row in self.listings.slashes_matching(None, None, None) {
+            self.state.lock().enforce(&row?.1);
+        }
         Ok(())
     }
 
@@ -42,11 +38,11 @@ impl Hub {
     pub(super) async fn enforce_slashes(&self, sender: &mut Sender, head: Block) -> Result<()> {
         let (open, mut due) = (self.state.lock().open_slashes.clone(), None);
         for (created_at, hash) in open {
-            let stored: Slash = get_json(&self.db, SLASHES, hash)?.context("an open slash is missing")?;
+            let stored = self.listings.slash(hash)?.context("an open slash is missing")?;
             let (slash, is_open) = self.read_slash(stored.clone()).await?;
             if slash != stored {
                 tracing::info!(evidence = %hash, miner = %slash.node_id, "slash {:?}", slash.status);
-                self.db.put(SLASHES, hash, json(&slash))?;
+                self.listings.update_slash(&slash, head.timestamp)?;
             }
             if is_open {
                 due = due.or(next_call(&slash, head)?);

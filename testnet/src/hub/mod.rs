@@ -7,7 +7,6 @@ mod enforcement;
 mod explorer;
 mod leases;
 mod links;
-mod listings;
 mod outcomes;
 mod pauses;
 mod proposals;
@@ -19,6 +18,8 @@ mod tasks;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    net::SocketAddr,
+    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -30,7 +31,15 @@ pub use closes::close_delay;
 use parking_lot::Mutex;
 pub use pauses::SignedPause;
 pub use proposals::Faults;
-use quorate::{api::ApiError, archive::Archive, files::read_json, sets::Sets};
+pub use quorate::api::{
+    slashes::{Slash, SlashStatus},
+    tasks::TaskView,
+};
+use quorate::{
+    api::{ApiError, listings::Listings},
+    archive::Archive,
+    sets::Sets,
+};
 use quorate_chain::{
     Follower, MemoryEvents, Rpc,
     settlement::{Code, Sender, Vault},
@@ -45,13 +54,11 @@ use quorate_rules::{
 };
 use quorate_storage::Db;
 use serde::{Deserialize, Serialize};
-pub use slashes::{Slash, SlashStatus};
-pub use tasks::{NewTask, TaskView};
+pub use tasks::NewTask;
 use tokio::{net::TcpListener, sync::watch};
 
-use crate::layout::{HubConfig, wallet};
+use crate::keys::HubKeys;
 
-const POLL: Duration = Duration::from_millis(100);
 /// Rounds that finish within this time share a submission.
 const SEAL_EVERY: Duration = Duration::from_millis(100);
 /// In wei per gas.
@@ -63,6 +70,7 @@ struct Hub {
     sealer: Wallet,
     db: Arc<Db>,
     archive: Archive,
+    listings: Arc<Listings>,
     sets: Sets,
     rpc: Rpc,
     follower: tokio::sync::Mutex<Follower>,
@@ -107,20 +115,37 @@ pub struct Activity {
     pub last_deadline: u64,
 }
 
+pub struct HubConfig {
+    pub network: Network,
+    pub rpc: Rpc,
+    pub keys: HubKeys<Wallet>,
+    pub listen: SocketAddr,
+    pub data_dir: PathBuf,
+    /// The pause between requests for the head.
+    pub poll: Duration,
+    /// Whether `/testnet/faults` is served.
+    pub drills: bool,
+}
+
 pub async fn run(config: HubConfig) -> Result<()> {
-    let network: Network = read_json("the network file", &config.network_file)?;
+    let (network, poll) = (config.network, config.poll);
     let db = Arc::new(Db::open_or_create(&config.data_dir, tables::FORMAT)?);
     db.bind("network", network.id())?;
-    let follower =
-        Follower::new(&[config.chain_rpc.parse()?], (&network).into(), 10_000, Arc::new(MemoryEvents::default()))?;
+    let follower = Follower::with_endpoints(
+        vec![config.rpc.clone()],
+        (&network).into(),
+        10_000,
+        Arc::new(MemoryEvents::default()),
+    )?;
     let hub = Arc::new(Hub {
         network_id: network.id(),
         sets: Sets::open(db.clone(), &network)?,
         network,
-        sealer: wallet(config.sealing_secret)?,
+        sealer: config.keys.sealer,
         archive: Archive(db.clone()),
+        listings: Listings::new(db.clone()).into(),
         db,
-        rpc: Rpc::new(&config.chain_rpc.parse()?)?,
+        rpc: config.rpc,
         follower: follower.into(),
         state: Default::default(),
         epochs: Recent::new(16).into(),
@@ -133,15 +158,16 @@ pub async fn run(config: HubConfig) -> Result<()> {
     // No task is numbered before the Hub knows the time.
     while let Err(error) = hub.follow_chain().await {
         tracing::warn!("cannot follow the chain: {error:#}");
-        tokio::time::sleep(10 * POLL).await;
+        tokio::time::sleep(10 * poll).await;
     }
     let listener =
         TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     tracing::info!(address = %config.listen, "the Hub is listening");
+    tokio::spawn(hub.listings.clone().keep(hub.clone()));
     let follow = async {
         loop {
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(poll).await;
             if let Err(error) = hub.follow_chain().await {
                 tracing::warn!("cannot follow the chain: {error:#}");
             }
@@ -154,11 +180,11 @@ pub async fn run(config: HubConfig) -> Result<()> {
             hub.close_due()?;
         }
     };
-    let mut slasher = Sender::new(wallet(config.slashing_secret)?, hub.network.chain_id, FEE_CEILING);
+    let mut slasher = Sender::new(config.keys.slasher, hub.network.chain_id, FEE_CEILING);
     let enforce = async {
         let mut last = None;
         loop {
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(poll).await;
             let (head, open) = {
                 let state = hub.state.lock();
                 (state.head, state.open_slashes.len())
@@ -173,7 +199,7 @@ pub async fn run(config: HubConfig) -> Result<()> {
     };
     tokio::select! {
         never = enforce => never,
-        served = axum::serve(listener, routes::all(hub.clone())) => Ok(served?),
+        served = axum::serve(listener, routes::all(hub.clone(), config.drills)) => Ok(served?),
         failed = seal => failed,
         never = follow => never,
     }

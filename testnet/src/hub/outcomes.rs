@@ -14,8 +14,7 @@ use quorate_rules::{
     sealed::{body::RoundBody, round::RoundState},
 };
 use quorate_storage::{Changes, Order};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     Hub, State,
@@ -140,7 +139,7 @@ impl Hub {
         Ok(get_json(&self.db, RESULTS, round_id.to_string())?)
     }
 
-    pub(super) fn votes_on(&self, round_id: &RoundId) -> Result<Vec<Value>> {
+    pub(super) fn votes_on<V: DeserializeOwned>(&self, round_id: &RoundId) -> Result<Vec<V>> {
         Ok(all_json(&self.db, VOTES, round_id.to_string().as_bytes())?)
     }
 }

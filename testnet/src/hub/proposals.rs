@@ -124,7 +124,7 @@ impl Hub {
     pub(super) fn attested_snapshot(&self, epoch: ProjectEpoch) -> Result<Option<AttestedSnapshot>> {
         let attestations = self.attestations(epoch)?;
         self.proposed(epoch)?
-            .map(|(set_hash, body)| AttestedSnapshot::new(&self.network, &body, set_hash, attestations))
+            .map(|(set_hash, body)| AttestedSnapshot::new(self.quorum_of(epoch)?, &body, set_hash, attestations))
             .transpose()
     }
 
@@ -138,7 +138,7 @@ impl Hub {
             [epoch.snapshot_key().subject, attestation.public_key].concat(),
             json(&attestation),
         )?;
-        Ok(AttestedSnapshot::new(&self.network, &body, set_hash, self.attestations(epoch)?)?)
+        Ok(AttestedSnapshot::new(self.quorum_of(epoch)?, &body, set_hash, self.attestations(epoch)?)?)
     }
 
     /// `None` until a quorum has attested the epoch's snapshot.
@@ -146,7 +146,7 @@ impl Hub {
         if let Some(known) = self.epochs.lock().get(&epoch) {
             return Ok(Some(known.clone()));
         }
-        if self.attestations(epoch)?.len() < self.sets.lineage().serving(self.start_of(epoch)?).quorum() {
+        if self.attestations(epoch)?.len() < self.quorum_of(epoch)? {
             return Ok(None);
         }
         let snapshot: Snapshot = from_json(&self.proposed(epoch)?.context("an attested snapshot is missing")?.1)?;
@@ -160,6 +160,10 @@ impl Hub {
     /// 0 for an epoch with no proposal.
     fn start_of(&self, epoch: ProjectEpoch) -> Result<u64> {
         Ok(get_json(&self.db, EPOCH_STARTS, epoch.snapshot_key().subject)?.unwrap_or(0))
+    }
+
+    fn quorum_of(&self, epoch: ProjectEpoch) -> Result<usize> {
+        Ok(self.sets.lineage().serving(self.start_of(epoch)?).quorum())
     }
 
     fn attestations(&self, epoch: ProjectEpoch) -> Result<Vec<Endorsement>> {

@@ -172,7 +172,7 @@ impl Hub {
         {
             let mut changes = Changes::default();
             if keccak256(output) == ballot.receipt.output_hash {
-                changes.put(OUTPUTS, ballot.receipt_hash, json(&(ballot.receipt.success, output)));
+                changes.put(OUTPUTS, ballot.receipt_hash, json(&output));
             }
             self.db.write(round.save(&mut changes))?;
         }

@@ -1,6 +1,6 @@
 //! The Hub's HTTP routes for clients, validators, miners and drills.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use alloy_primitives::B256;
 use anyhow::Result;
@@ -15,8 +15,8 @@ use axum::{
 use quorate::{
     api::{
         ApiError, Json, Path, Query, Reply,
-        explorer::{self, AttestedSnapshot},
-        with_json_errors,
+        explorer::{self, AttestedSnapshot, Explorer},
+        for_browsers, found, tasks,
     },
     hub::MAX_BINDINGS_PER_REQUEST,
     process::unix_time,
@@ -25,41 +25,35 @@ use quorate::{
 use quorate_proto::evidence::DocumentKind;
 use quorate_rules::{
     duties::ProjectEpoch,
-    necter::{binding::Binding, manifest::SignedManifest, request::NodeRequest, round_id::RoundId},
+    necter::{binding::Binding, manifest::SignedManifest, request::NodeRequest},
 };
 use quorate_runtime::MAX_HBC_BYTES;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::task::block_in_place;
 
-use super::{Hub, TaskView, listings, slashes, tables::PROPOSALS};
+use super::{Hub, TaskView, slashes, tables::PROPOSALS};
 use crate::relay;
 
 const MAX_TABLE_BYTES: usize = 64 << 20;
 
 pub(super) type Shared = State<Arc<Hub>>;
 
-#[derive(Deserialize)]
-struct Wait {
-    #[serde(default)]
-    wait: u64,
-}
+type Wait = tasks::Wait<120>;
 
-pub(super) fn all(hub: Arc<Hub>) -> Router {
+pub(super) fn all(hub: Arc<Hub>, drills: bool) -> Router {
     let add_module = async |State(hub): Shared, file: Bytes| {
         hub.add_module(&file).map(|address| Json(json!({"manifest_address": address})))
     };
     let link = async |State(hub): Shared, upgrade: WebSocketUpgrade| {
         upgrade.max_message_size(relay::MAX_FRAME_BYTES).on_upgrade(|socket| hub.serve_link(socket))
     };
-    let routes = explorer::routes()
-        .merge(listings::routes())
-        .merge(slashes::routes())
+    let routes = explorer::routes("The read routes of Quorate's testnet Hub", hub.listings.clone())
+        .route("/v1/slashes", post(slashes::submit))
         .route("/v1/bindings", post(async |State(hub): Shared, text: Bytes| hub.add_binding(&text).map(Json)))
         .route("/v1/modules", post(add_module))
         .route("/v1/projects", post(async |State(hub): Shared, text: Bytes| hub.add_manifest(&text).map(Json)))
         .route("/v1/projects/{project_id}/tasks", post(submit))
-        .route("/v1/tasks/{task_id}", get(task))
         .route("/v1/nodes/bindings", post(bindings))
         .route("/v1/nodes/committee-sets/{project_id}/{epoch}", get(snapshot).post(attest))
         .route("/v1/nodes/manifests/{consensus_hash}", get(manifest))
@@ -74,17 +68,13 @@ pub(super) fn all(hub: Arc<Hub>) -> Router {
         .route("/v1/nodes/votes", post(votes))
         .route(relay::PATH, get(link))
         .route("/testnet/activity", get(async |State(hub): Shared| Json(hub.activity())))
-        .route("/testnet/faults", post(set_faults))
         .layer(DefaultBodyLimit::max(MAX_HBC_BYTES));
-    with_json_errors(routes).with_state(hub)
+    let routes = if drills { routes.route("/testnet/faults", post(set_faults)) } else { routes };
+    for_browsers(routes).with_state(hub)
 }
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, ApiError> {
     serde_json::from_slice(text).map_err(ApiError::bad_request)
-}
-
-pub(super) fn found<T>(what: &str, value: Option<T>) -> Result<T, ApiError> {
-    value.ok_or_else(|| ApiError::not_found(what))
 }
 
 async fn manifest(State(hub): Shared, Path((consensus_hash,)): Path<(B256,)>) -> Reply<SignedManifest> {
@@ -98,12 +88,8 @@ async fn submit(
     text: Bytes,
 ) -> Result<(StatusCode, Json<TaskView>), ApiError> {
     let round_id = hub.submit(project_id, &parse(&text)?)?;
-    let view = hub.poll(wait, || hub.task(round_id), TaskView::has_ended).await?;
+    let view = tasks::follow(&*hub, round_id, wait).await?;
     Ok((if view.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(view)))
-}
-
-async fn task(State(hub): Shared, Path((round_id,)): Path<(RoundId,)>, Query(wait): Query<Wait>) -> Reply<TaskView> {
-    hub.poll(wait, || hub.task(round_id), TaskView::has_ended).await.map(Json)
 }
 
 async fn bindings(State(hub): Shared, text: Bytes) -> Reply<Vec<Binding>> {
@@ -111,7 +97,7 @@ async fn bindings(State(hub): Shared, text: Bytes) -> Reply<Vec<Binding>> {
     if hashes.len() > MAX_BINDINGS_PER_REQUEST {
         return Err(ApiError::bad_request(format!("ask for at most {MAX_BINDINGS_PER_REQUEST} bindings")));
     }
-    hashes.into_iter().map(|hash| hub.binding(hash)).collect::<Result<_, _>>().map(Json)
+    hashes.into_iter().map(|hash| found("binding", hub.binding(hash)?)).collect::<Result<_, _>>().map(Json)
 }
 
 async fn snapshot(State(hub): Shared, Path(epoch): Path<ProjectEpoch>) -> Result<impl IntoResponse, ApiError> {
@@ -184,26 +170,9 @@ async fn set_faults(State(hub): Shared, text: Bytes) -> Reply<()> {
 }
 
 impl Hub {
-    /// Reads until the value is `done` or the wait is over.
-    async fn poll<T>(
-        &self,
-        wait: Wait,
-        read: impl Fn() -> Result<T, ApiError>,
-        done: impl Fn(&T) -> bool,
-    ) -> Result<T, ApiError> {
-        let (mut changed, deadline) =
-            (self.changed.subscribe(), tokio::time::Instant::now() + Duration::from_secs(wait.wait.min(120)));
-        loop {
-            let value = read()?;
-            if done(&value) || tokio::time::timeout_at(deadline, changed.changed()).await.is_err() {
-                return Ok(value);
-            }
-        }
-    }
-
     async fn await_sealed(&self, wait: Wait, kind: DocumentKind, cursor: u64) -> Result<Bytes, ApiError> {
         let read = || Ok(self.archive.seals().at(&Place::numbered(kind, cursor))?);
-        found("sealed document", self.poll(wait, read, Option::is_some).await?)
+        found("sealed document", wait.until(self.changes(), read, Option::is_some).await?)
     }
 
     fn require_validator(&self, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Result<(), ApiError> {

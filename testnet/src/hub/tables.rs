@@ -1,8 +1,8 @@
-//! The Hub's own tables. Its submissions and modules lie in the same tables as a validator's.
+//! The Hub's own tables. Its submissions, modules and slashes lie in the same tables as a validator's.
 
 use quorate_storage::{Format, Table};
 
-pub const FORMAT: Format = Format { name: "quorate hub", version: 1 };
+pub const FORMAT: Format = Format { name: "quorate hub", version: 2 };
 
 /// Hash → binding.
 pub const BINDINGS: Table = Table(128);
@@ -36,14 +36,8 @@ pub const LAST_CLOSED: Table = Table(141);
 pub const TABLES: Table = Table(142);
 /// Epoch subject → its reward receipt, with a quorum's attestations.
 pub const RECEIPTS: Table = Table(143);
-/// Evidence hash → slash.
-pub const SLASHES: Table = Table(144);
-/// Evidence hash → evidence.
-pub const SLASH_EVIDENCE: Table = Table(145);
 /// Offence → the hash of its first evidence.
 pub const OFFENCES: Table = Table(146);
-/// Counter → evidence hash, in the order received.
-pub const SLASH_ORDER: Table = Table(147);
 /// Project ‖ subscription ‖ first epoch ‖ last epoch → pause.
 pub const PAUSES: Table = Table(148);
 /// Project → the last interval for which its scheduled task was issued.

@@ -1,11 +1,11 @@
-//! Takes tasks from clients, gives each the next slot, and shows how it stands.
+//! Takes tasks from clients, and gives each the next slot.
 
 use alloy_primitives::{B256, keccak256};
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use quorate::{
-    api::{ApiError, explorer::Progress, rounds::summarize},
+    api::ApiError,
     records::{get_json, json},
 };
 use quorate_proto::{
@@ -20,7 +20,6 @@ use quorate_rules::{
         round_id::RoundId,
         task::MAX_INPUT_BYTES,
     },
-    sealed::{body::RoundBody, round::RoundState},
 };
 use quorate_storage::Changes;
 use serde::{Deserialize, Serialize};
@@ -29,7 +28,7 @@ use serde_json::Value;
 use super::{
     Hub, State,
     rounds::Unsealed,
-    tables::{IDEMPOTENCY, NEXT_SEQ, OUTPUTS, SCHEDULED},
+    tables::{IDEMPOTENCY, NEXT_SEQ, SCHEDULED},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -42,30 +41,6 @@ pub struct NewTask {
     pub input_b64: Option<String>,
     pub gas_limit: Option<u64>,
     pub idempotency_key: Option<String>,
-}
-
-/// Necter's `Task`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct TaskView {
-    pub task_id: RoundId,
-    pub round_id: RoundId,
-    pub project_id: B256,
-    pub status: String,
-    pub created_at: u64,
-    pub function: String,
-    pub epoch: u64,
-    pub seq: u32,
-    pub receipt_hash: Option<B256>,
-    pub gas_used: Option<u64>,
-    pub success: Option<bool>,
-    /// Known only if a miner sent it.
-    pub output: Option<String>,
-}
-
-impl TaskView {
-    pub fn has_ended(&self) -> bool {
-        self.receipt_hash.is_some() || self.status == "failed"
-    }
 }
 
 impl NewTask {
@@ -152,39 +127,5 @@ impl Hub {
         let round =
             sealed::Round { seq, module_address, function, input, gas_limit, issued_at: state.now, route: Some(route) };
         self.unsealed(epoch, round)
-    }
-
-    pub(super) fn task(&self, round_id: RoundId) -> Result<TaskView, ApiError> {
-        let running = self.state.lock().unsealed.get(&round_id).map(|round| round.entry.clone());
-        let (entry, progress) = match running {
-            Some(entry) => (entry, Progress::Open(RoundState::Pending)),
-            None => (
-                self.archive.by_id(&round_id)?.ok_or_else(|| ApiError::not_found("task"))?,
-                self.round_progress(&round_id)?,
-            ),
-        };
-        let summary = summarize(&entry, &progress);
-        let sent: Option<(bool, String)> =
-            summary.receipt_hash.map(|hash| get_json(&self.db, OUTPUTS, hash)).transpose()?.flatten();
-        let (success, output) = sent.unzip();
-        let state = serde_json::json!(summary.state);
-        Ok(TaskView {
-            task_id: round_id,
-            round_id,
-            project_id: summary.project_id,
-            status: state.as_str().filter(|_| summary.state != RoundState::Pending).unwrap_or("running").into(),
-            created_at: summary.created_at,
-            function: summary.function,
-            epoch: summary.epoch,
-            seq: summary.seq,
-            receipt_hash: summary.receipt_hash,
-            gas_used: summary.gas_used,
-            success: if let Progress::Final(RoundBody::Fallback { receipt, .. }) = progress {
-                Some(receipt.success)
-            } else {
-                success
-            },
-            output,
-        })
     }
 }

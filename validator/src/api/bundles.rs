@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use alloy_primitives::B256;
-use axum::{Router, extract::State, http::StatusCode, routing::get};
+use axum::{extract::State, http::StatusCode};
 use quorate_proto::Handovers;
 use quorate_rules::duties::ProjectEpoch;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{ApiError, Json, Path, Query, Reply};
+use super::{ApiError, Json, Path, Query, Reply, routes::Routes};
 use crate::{
     audit::bundle::{Bundle, Part},
     explain::{self, Explanation},
@@ -18,23 +19,22 @@ use crate::{
 
 type Shared = State<Arc<Node>>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Asked {
     epoch: Option<u64>,
 }
 
-pub fn routes() -> Router<Arc<Node>> {
-    Router::new()
-        .route("/v1/handovers", get(handovers))
-        .route("/v1/bundles/rounds/{round_id}", get(round))
-        .route("/v1/bundles/epochs/{project_id}/{epoch}", get(epoch))
-        .route("/v1/bundles/snapshots/{project_id}/{epoch}", get(snapshot))
-        .route("/v1/bundles/submissions/{hash}", get(submission))
-        .route("/v1/explain/{id}", get(why))
-}
-
-fn too_early(message: &str) -> ApiError {
-    ApiError::new(StatusCode::TOO_EARLY, "not_attested", message)
+pub fn routes() -> Routes<Arc<Node>> {
+    Routes::default()
+        .get("/v1/handovers", "Each later validator set, certified by the one before", handovers)
+        .get("/v1/bundles/rounds/{round_id}", "All that an offline audit of a round needs", round)
+        .or(StatusCode::TOO_EARLY, "The round has no certificate")
+        .get("/v1/bundles/epochs/{project_id}/{epoch}", "The first part of an epoch's bundle", epoch)
+        .or(StatusCode::TOO_EARLY, "The epoch has no certified close")
+        .get("/v1/bundles/snapshots/{project_id}/{epoch}", "A certified snapshot and its consensus object", snapshot)
+        .or(StatusCode::TOO_EARLY, "The epoch has no certified snapshot")
+        .get("/v1/bundles/submissions/{hash}", "One submission's part of an epoch's bundle", submission)
+        .get("/v1/explain/{id}", "Answers about a round, subscription, node key, node id or owner", why)
 }
 
 async fn handovers(State(node): Shared) -> Reply<Handovers> {
@@ -44,18 +44,18 @@ async fn handovers(State(node): Shared) -> Reply<Handovers> {
 async fn round(State(node): Shared, Path((id,)): Path<(String,)>) -> Reply<Bundle> {
     let entry = node.archive.by_id(&ids::parse(&id).map_err(ApiError::bad_request)?)?;
     let bundle = node.round_bundle(&entry.ok_or_else(|| ApiError::not_found("round"))?).await?;
-    bundle.map(Json).ok_or_else(|| too_early("the round has no certificate"))
+    bundle.map(Json).ok_or_else(|| ApiError::too_early("the round has no certificate"))
 }
 
 async fn epoch(State(node): Shared, Path(epoch): Path<ProjectEpoch>) -> Reply<Bundle> {
     require_project(&node, epoch)?;
-    node.epoch_bundle(epoch).await?.map(Json).ok_or_else(|| too_early("the epoch has no certified close"))
+    node.epoch_bundle(epoch).await?.map(Json).ok_or_else(|| ApiError::too_early("the epoch has no certified close"))
 }
 
 async fn snapshot(State(node): Shared, Path(epoch): Path<ProjectEpoch>) -> Reply<Bundle> {
     require_project(&node, epoch)?;
     let bundle = Some(node.snapshot_bundle(epoch).await?).filter(|bundle| bundle.snapshot.is_some());
-    bundle.map(Json).ok_or_else(|| too_early("the epoch has no certified snapshot"))
+    bundle.map(Json).ok_or_else(|| ApiError::too_early("the epoch has no certified snapshot"))
 }
 
 async fn submission(State(node): Shared, Path((hash,)): Path<(B256,)>) -> Reply<Part> {

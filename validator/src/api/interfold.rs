@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256};
-use axum::{Router, extract::State, routing::get};
+use axum::{extract::State, http::StatusCode};
 use quorate_proto::Certificate;
 use quorate_rules::{
     duties::Finalized,
     interfold::{CommitteeRecord, HistoryError, claim_key},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Json, Page, Paging, Path, Query, Reply};
+use super::{ApiError, Json, Page, Paging, Path, Query, Reply, reply::reading, routes::Routes};
 use crate::{node::Node, records::from_json};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "InterfoldState")]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     /// No finalized block has decided it.
@@ -30,7 +32,8 @@ pub enum Standing {
     Skipped,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "InterfoldRequest")]
 pub struct Request {
     pub e3_id: B256,
     /// Of its certificate.
@@ -47,8 +50,15 @@ pub struct Request {
     pub certificate: Option<Certificate>,
 }
 
-pub(super) fn routes() -> Router<Arc<Node>> {
-    Router::new().route("/v1/interfold/committees", get(list)).route("/v1/interfold/committees/{e3_id}", get(one))
+/// In decimal or in hex.
+#[derive(Deserialize, JsonSchema)]
+struct E3Id(#[schemars(with = "String")] U256);
+
+pub(super) fn routes() -> Routes<Arc<Node>> {
+    Routes::default()
+        .get("/v1/interfold/committees", "Interfold's requests, newest first", list)
+        .or(StatusCode::NOT_FOUND, "The network file names no Interfold")
+        .get("/v1/interfold/committees/{e3_id}", "One request, with its committee's certificate", one)
 }
 
 async fn list(State(node): State<Arc<Node>>, Query(paging): Query<Paging>) -> Reply<Page<Request>> {
@@ -58,10 +68,10 @@ async fn list(State(node): State<Arc<Node>>, Query(paging): Query<Paging>) -> Re
     let rows = places.map(|(place, &e3_id)| ((place as u64).to_be_bytes().to_vec(), e3_id));
     let rows = rows.skip_while(|(place, _)| from.as_ref().is_some_and(|from| place > from)).map(Ok::<_, ApiError>);
     let show = |e3_id| Ok(request(&node, Some(&history), e3_id)?.map(|found| Request { certificate: None, ..found }));
-    tokio::task::block_in_place(|| paging.page(rows, show)).map(Json)
+    reading(|| paging.page(rows, show)).await.map(Json)
 }
 
-async fn one(State(node): State<Arc<Node>>, Path((e3_id,)): Path<(U256,)>) -> Reply<Request> {
+async fn one(State(node): State<Arc<Node>>, Path((E3Id(e3_id),)): Path<(E3Id,)>) -> Reply<Request> {
     let history = history(&node)?;
     let missing = || if history.is_some() { ApiError::not_found("request") } else { still_reading() };
     request(&node, history.as_ref(), e3_id)?.map(Json).ok_or_else(missing)

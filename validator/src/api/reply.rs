@@ -2,24 +2,27 @@
 
 use axum::{
     Router,
-    extract::FromRequestParts,
-    http::{StatusCode, header, request::Parts},
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use quorate_rules::necter::{Code, Invalid};
 use quorate_storage::StoreError;
-use serde::{Serialize, de::DeserializeOwned};
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use crate::records;
 
 pub type Reply<T = Value> = Result<Json<T>, ApiError>;
 
+pub(super) const JSON: &str = "application/json; charset=utf-8";
+
 pub struct Json<T>(pub T);
 
 impl<T: Serialize> IntoResponse for Json<T> {
     fn into_response(self) -> Response {
-        ([(header::CONTENT_TYPE, "application/json; charset=utf-8")], records::json(&self.0)).into_response()
+        ([(header::CONTENT_TYPE, JSON)], records::json(&self.0)).into_response()
     }
 }
 
@@ -28,6 +31,16 @@ pub struct ApiError {
     status: StatusCode,
     code: Value,
     message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Error")]
+pub(super) struct ErrorBody {
+    /// The one field that is stable.
+    #[schemars(with = "String")]
+    error: Value,
+    message: String,
+    request_id: String,
 }
 
 impl ApiError {
@@ -43,6 +56,10 @@ impl ApiError {
         Self::new(StatusCode::NOT_FOUND, "not_found", format!("no such {what}"))
     }
 
+    pub fn too_early(message: &str) -> Self {
+        Self::new(StatusCode::TOO_EARLY, "not_attested", message)
+    }
+
     pub fn unavailable(message: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", message)
     }
@@ -51,8 +68,7 @@ impl ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let request_id = format!("{:016x}", rand::random::<u64>());
-        (self.status, Json(json!({"error": self.code, "message": self.message, "request_id": request_id})))
-            .into_response()
+        (self.status, Json(ErrorBody { error: self.code, message: self.message, request_id })).into_response()
     }
 }
 
@@ -80,29 +96,16 @@ impl From<Invalid> for ApiError {
     }
 }
 
-/// As axum's, but refusing in Necter's form.
-pub struct Path<T>(pub T);
-
-/// As axum's, but refusing in Necter's form.
-pub struct Query<T>(pub T);
-
-impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
-        axum::extract::Path::from_request_parts(parts, state)
-            .await
-            .map(|path| Self(path.0))
-            .map_err(ApiError::bad_request)
-    }
+/// Does a request's reading off the threads that serve sockets. Few run at once, so that no flood of requests takes
+/// the cores or the blocking threads from the duties.
+pub(super) async fn reading<T>(read: impl FnOnce() -> T) -> T {
+    static READERS: Semaphore = Semaphore::const_new(4);
+    let _turn = READERS.acquire().await;
+    tokio::task::block_in_place(read)
 }
 
-impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        axum::extract::Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(ApiError::bad_request)
-    }
+pub fn found<T>(what: &str, value: Option<T>) -> Result<T, ApiError> {
+    value.ok_or_else(|| ApiError::not_found(what))
 }
 
 pub fn with_json_errors<S: Clone + Send + Sync + 'static>(router: Router<S>) -> Router<S> {

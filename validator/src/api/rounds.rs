@@ -3,29 +3,40 @@
 use std::sync::Arc;
 
 use alloy_primitives::B256;
-use anyhow::Context;
+use anyhow::Result;
 use axum::extract::State;
+use quorate_proto::Certificate;
 use quorate_rules::{
     necter::{
-        canon::Canonical, finality::Finality, receipt::Receipt, roster::Committee, round_id::RoundId, task::Task,
+        canon::Canonical,
+        execution::ExecVote,
+        finality::{Finality, FinalityVote},
+        receipt::Receipt,
+        roster::Committee,
+        round_id::RoundId,
+        task::Task,
         vote::TaskVote,
     },
     sealed::{
         body::RoundBody,
-        round::{Form, RoundState, SealedRound, ballots},
+        round::{Form, RoundState, ballots},
     },
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use tokio::task::block_in_place;
+use serde_json::{Value, json};
 
 use super::{
     ApiError, Json, Page, Paging, Path, Query, Reply,
-    explorer::{Explorer, Progress},
+    explorer::{Explorer, Progress, project},
+    found,
+    listings::{Listed, Listings, RoundFilter},
+    reply::reading,
+    routes::Routes,
 };
 use crate::archive::RoundEntry;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RoundSummary {
     pub round_id: RoundId,
     pub kind: String,
@@ -47,7 +58,7 @@ pub struct RoundSummary {
     pub audited: Option<bool>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Round {
     #[serde(flatten)]
     pub summary: RoundSummary,
@@ -60,16 +71,17 @@ pub struct Round {
     pub votes_detail: Vec<TaskVote>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finality: Option<Finality>,
-    /// The result of a fallback round. This field is ours.
+    /// The result of a fallback round. Quorate's own field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Receipt>,
-    /// What the Hub did with each position. This field is ours.
+    /// What the Hub did with each position. Quorate's own field.
     pub offers: Vec<OfferView>,
     #[serde(flatten)]
+    #[schemars(with = "Proofs")]
     pub proofs: Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OfferView {
     pub position: u32,
     pub offered_at: u64,
@@ -78,27 +90,47 @@ pub struct OfferView {
     pub deadline: u64,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Filter {
-    project_id: Option<B256>,
-    module: Option<B256>,
-    kind: Option<String>,
-    state: Option<RoundState>,
+/// Who stands behind a round's result: a validator has a certificate, and a Hub has the validators' votes.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Proofs {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<Certificate>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finality_votes: Vec<FinalityVote>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exec_votes: Vec<ExecVote>,
 }
 
-pub fn summarize(entry: &RoundEntry, progress: &Progress) -> RoundSummary {
-    let (state, receipt, finality) = match progress {
-        Progress::Open(state) => (*state, None, None),
-        Progress::Final(RoundBody::Committee(record)) => {
-            (RoundState::Finalized, Some((record.receipt_hash, record.gas_used)), Some(record))
-        }
-        Progress::Final(RoundBody::Fallback { receipt, .. }) => {
-            (RoundState::Fallback, Some((receipt.hash(), receipt.gas_used)), None)
-        }
-    };
+/// The part of a summary that changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    pub state: RoundState,
+    /// The receipt's hash and gas.
+    pub receipt: Option<(B256, u64)>,
+    /// How many miners agreed, and whether it was audited.
+    pub record: Option<(usize, bool)>,
+}
+
+impl From<&Progress> for Outcome {
+    fn from(progress: &Progress) -> Self {
+        let (state, receipt, record) = match progress {
+            Progress::Open(state) => (*state, None, None),
+            Progress::Final(RoundBody::Committee(Finality { receipt_hash, gas_used, voters, audited, .. })) => {
+                (RoundState::Finalized, Some((*receipt_hash, *gas_used)), Some((voters.len(), *audited)))
+            }
+            Progress::Final(RoundBody::Fallback { receipt, .. }) => {
+                (RoundState::Fallback, Some((receipt.hash(), receipt.gas_used)), None)
+            }
+        };
+        Self { state, receipt, record }
+    }
+}
+
+pub(super) fn summarize(entry: &RoundEntry, Outcome { state, receipt, record }: Outcome) -> RoundSummary {
+    let ((receipt_hash, gas_used), (agreeing, audited)) = (receipt.unzip(), record.unzip());
     RoundSummary {
         round_id: entry.round_id,
-        kind: if matches!(entry.round_id, RoundId::Exec(_)) { "exec" } else { "task" }.into(),
+        kind: if entry.is_fallback() { "exec" } else { "task" }.into(),
         state,
         created_at: entry.issued_at,
         project_id: entry.slot.project_id,
@@ -107,32 +139,44 @@ pub fn summarize(entry: &RoundEntry, progress: &Progress) -> RoundSummary {
         epoch: entry.slot.epoch,
         seq: entry.slot.seq,
         votes: entry.votes,
-        receipt_hash: receipt.map(|(hash, _)| hash),
-        gas_used: receipt.map(|(_, gas_used)| gas_used),
-        agreeing: finality.map(|record| record.voters.len()),
-        audited: finality.map(|record| record.audited),
+        receipt_hash,
+        gas_used,
+        agreeing,
+        audited,
     }
 }
 
-pub(super) async fn one<E: Explorer>(State(explorer): State<Arc<E>>, Path((id,)): Path<(String,)>) -> Reply<Round> {
-    let round_id = id.trim().to_lowercase().parse().map_err(ApiError::bad_request)?;
-    let entry = explorer.archive().by_id(&round_id)?.ok_or_else(|| ApiError::not_found("round"))?;
-    // The draw is a convenience here, so a round is still served when its manifest cannot be had.
-    let certified = match round_id {
-        RoundId::Task(_) => explorer.certified_epoch(entry.slot.into()).await.ok().flatten(),
-        _ => None,
-    };
-    let committee = certified.map(|epoch| epoch.roster.committee(entry.slot.seq.into()));
-    Ok(Json(block_in_place(|| detail(&*explorer, &entry, committee))?))
+pub(super) fn routes<E: Explorer>() -> Routes<Arc<E>> {
+    Routes::default()
+        .get("/v1/explorer/rounds", "Rounds, newest first", all::<E>)
+        .get("/v1/explorer/rounds/{round_id}", "A round with its task, draw, votes and result", one::<E>)
+        .get("/v1/projects/{project_id}/rounds", "One project's rounds, newest first", of_project::<E>)
 }
 
-fn detail(explorer: &impl Explorer, entry: &RoundEntry, committee: Option<Committee>) -> anyhow::Result<Round> {
+/// Necter has ids of kinds that no round here has, so those are unknown and not malformed.
+pub(super) fn round_id(pasted: &str) -> Result<RoundId, ApiError> {
+    found("round", Some(pasted).filter(|id| !id.starts_with("reward:")))?.parse().map_err(ApiError::bad_request)
+}
+
+async fn one<E: Explorer>(State(explorer): State<Arc<E>>, Path((id,)): Path<(String,)>) -> Reply<Round> {
+    let entry = found("round", explorer.archive().by_id(&round_id(&id)?)?)?;
+    // The draw is a convenience here, so a round is still served when its manifest cannot be had.
+    let certified = match entry.is_fallback() {
+        true => None,
+        false => explorer.certified_epoch(entry.slot.into()).await.ok().flatten(),
+    };
+    let committee = certified.map(|epoch| epoch.roster.committee(entry.slot.seq.into()));
+    Ok(Json(reading(|| detail(&*explorer, &entry, committee)).await?))
+}
+
+pub(super) fn detail(explorer: &impl Explorer, entry: &RoundEntry, committee: Option<Committee>) -> Result<Round> {
     let progress = explorer.progress(entry)?;
+    let proofs = if matches!(progress, Progress::Final(_)) { explorer.proofs(entry)? } else { Proofs::default() };
     let mut round = Round {
-        summary: summarize(entry, &progress),
+        summary: summarize(entry, (&progress).into()),
         committee_size: committee.as_ref().map(|committee| committee.k_eff),
         committee,
-        proofs: if matches!(progress, Progress::Final(_)) { explorer.proofs(entry)? } else { serde_json::json!({}) },
+        proofs: json!(proofs),
         task: None,
         votes_detail: Vec::new(),
         finality: None,
@@ -144,51 +188,60 @@ fn detail(explorer: &impl Explorer, entry: &RoundEntry, committee: Option<Commit
         Progress::Final(RoundBody::Fallback { receipt, .. }) => round.receipt = Some(receipt),
         Progress::Open(_) => {}
     }
-    let (epoch, submission) = explorer.archive().submission(entry.cursor)?;
-    let sealed = submission.rounds.get(entry.index as usize).context("a round is missing from its submission")?;
-    if let Form::Committee { task, transcript } = SealedRound::read(epoch.project_id, epoch.epoch, sealed)?.form {
-        round.votes_detail = ballots(&task, transcript).iter().map(|ballot| ballot.to_vote(&task)).collect();
-        round.task = Some(task);
-        round.offers.extend(transcript.offers.iter().map(|offer| OfferView {
-            position: offer.position,
-            offered_at: offer.offered_at,
-            answer: format!("{:?}", offer.answer()).to_lowercase(),
-            deadline: offer.deadline,
-        }));
-    }
+    explorer.archive().with_round(entry, |sealed| {
+        if let Form::Committee { task, transcript } = sealed.form {
+            round.votes_detail = ballots(&task, transcript).iter().map(|ballot| ballot.to_vote(&task)).collect();
+            round.task = Some(task);
+            round.offers.extend(transcript.offers.iter().map(|offer| OfferView {
+                position: offer.position,
+                offered_at: offer.offered_at,
+                answer: format!("{:?}", offer.answer()).to_lowercase(),
+                deadline: offer.deadline,
+            }));
+        }
+    })?;
     Ok(round)
 }
 
-pub(super) async fn all<E: Explorer>(
+async fn all<E: Explorer>(
     State(explorer): State<Arc<E>>,
+    listings: Listed,
     Query(paging): Query<Paging>,
-    Query(filter): Query<Filter>,
+    Query(filter): Query<RoundFilter>,
 ) -> Reply<Page<RoundSummary>> {
-    block_in_place(|| page(&*explorer, &paging, filter))
+    reading(|| page(&*explorer, &listings, &paging, &filter)).await
 }
 
-pub(super) async fn of_project<E: Explorer>(
+async fn of_project<E: Explorer>(
     State(explorer): State<Arc<E>>,
+    listings: Listed,
     Path((project_id,)): Path<(B256,)>,
     Query(paging): Query<Paging>,
-    Query(filter): Query<Filter>,
+    Query(filter): Query<RoundFilter>,
 ) -> Reply<Page<RoundSummary>> {
-    let page = block_in_place(|| page(&*explorer, &paging, Filter { project_id: Some(project_id), ..filter }))?;
-    if page.0.items.is_empty() && explorer.projects().get(&project_id).is_none() {
-        Err(ApiError::not_found("project"))
-    } else {
-        Ok(page)
+    let filter = RoundFilter { project_id: Some(project_id), ..filter };
+    let page = reading(|| page(&*explorer, &listings, &paging, &filter)).await?;
+    if page.0.items.is_empty() {
+        project(&*explorer, project_id)?;
     }
+    Ok(page)
 }
 
-fn page(explorer: &impl Explorer, paging: &Paging, filter: Filter) -> Reply<Page<RoundSummary>> {
+fn page(
+    explorer: &impl Explorer,
+    listings: &Listings,
+    paging: &Paging,
+    filter: &RoundFilter,
+) -> Reply<Page<RoundSummary>> {
     let from = paging.from::<12>()?;
+    if filter.is_narrow() {
+        let rows = listings.rounds_matching(filter, from.as_deref(), paging.limit()?);
+        return paging.page(rows, |summary| Ok(Some(summary))).map(Json);
+    }
     let show = |entry| {
-        let summary = summarize(&entry, &explorer.progress(&entry)?);
-        let matches = filter.module.is_none_or(|module| module == summary.module_address)
-            && filter.kind.as_ref().is_none_or(|kind| *kind == summary.kind)
-            && filter.state.is_none_or(|state| state == summary.state);
-        Ok(matches.then_some(summary))
+        let outcome =
+            listings.outcome(&entry)?.map_or_else(|| explorer.progress(&entry).map(|now| (&now).into()), Ok)?;
+        Ok(Some(summarize(&entry, outcome)))
     };
     paging.page(explorer.archive().newest_first(filter.project_id, from.as_deref()), show).map(Json)
 }

@@ -1,144 +1,126 @@
-//! The routes that only a validator serves, and its answers to Necter's.
+//! The routes that only a validator serves.
 
 use std::sync::Arc;
 
 use alloy_primitives::B256;
-use anyhow::Result;
-use axum::{Router, extract::State, response::IntoResponse, routing::get};
-use quorate_proto::{Certificate, ClaimKey, Kind, Network};
-use quorate_rules::{
-    blocks::Block,
-    duties::ProjectEpoch,
-    necter::{registry::Projects, rewards::RewardReceipt},
-    sealed::{body::RoundBody, examine::CertifiedEpoch, round::RoundState},
+use axum::{
+    Extension, Router,
+    extract::State,
+    http::header::CONTENT_TYPE,
+    response::{IntoResponse, Response},
 };
+use quorate_proto::{Certificate, ClaimKey, Kind, Member};
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    ApiError, Json, Page, Paging, Path, Query, Reply,
-    explorer::{self, AttestedSnapshot, Explorer, Progress},
-    with_json_errors,
+    ApiError, Json, Page, Paging, Path, Query, Reply, bundles, explorer, for_browsers, found, interfold,
+    listings::Listings,
+    network::Condition,
+    openapi::{Describe, Operation},
+    reply::reading,
+    routes::Routes,
+    staked_slashes,
 };
 use crate::{
-    archive::{Archive, RoundEntry},
     cli::member_card,
-    evidence::Summary,
-    hub::CertifiedTable,
-    node::Node,
+    evidence::{Evidence, Summary},
+    node::{Node, NodeStatus},
     records::from_json,
-    secureweave,
 };
 
 type Shared = State<Arc<Node>>;
 
-pub fn routes(node: Arc<Node>) -> Router {
-    let routes = explorer::routes()
-        .merge(super::interfold::routes())
-        .merge(super::bundles::routes())
-        .route("/v1/validator-sets/{set_id}", get(validator_set))
-        .route("/v1/certificates/{kind}/{subject}", get(certificate))
-        .route("/v1/modules/{address}/hbc", get(module_file))
-        .route("/v1/evidence", get(evidence_list))
-        .route("/v1/evidence/{id}", get(evidence))
-        .route("/v1/node", get(async |State(node): Shared| Json(node.status())))
-        .route("/livez", get(async || Json(json!({"status": "ok"}))))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics));
-    with_json_errors(routes).with_state(node)
+#[derive(Serialize, JsonSchema)]
+struct ValidatorSet {
+    set_id: u64,
+    active_from: u64,
+    validators_hash: B256,
+    #[schemars(with = "Vec<MemberCard>")]
+    members: Vec<Value>,
 }
 
-async fn validator_set(State(node): Shared, Path((set_id,)): Path<(u64,)>) -> Reply {
-    let set = Some(&node.network.validators)
-        .filter(|set| set.id() == set_id)
-        .ok_or_else(|| ApiError::not_found("validator set"))?;
-    let members: Vec<_> = set.members().iter().map(member_card).collect();
-    Ok(Json(
-        json!({"set_id": set_id, "active_from": set.active_from(), "validators_hash": set.hash(), "members": members}),
-    ))
+/// What `quorate init` prints for a key.
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "it only describes `member_card`")]
+struct MemberCard {
+    #[schemars(flatten)]
+    member: Member,
+    peer_id: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct EvidenceFile(#[schemars(with = "Evidence")] Box<RawValue>);
+
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    status: Condition,
+}
+
+struct Metrics(String);
+
+impl IntoResponse for Metrics {
+    fn into_response(self) -> Response {
+        ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], self.0).into_response()
+    }
+}
+
+impl Describe for Metrics {
+    fn describe(operation: &mut Operation) {
+        operation.content("text/plain", json!({"schema": {"type": "string"}}));
+    }
+}
+
+/// Also starts the tasks that keep the lists.
+pub fn routes(node: Arc<Node>) -> Router {
+    let listings = Arc::new(Listings::new(node.db.clone()));
+    tokio::spawn(listings.clone().keep(node.clone()));
+    tokio::spawn(staked_slashes::follow(node.clone(), listings.clone()));
+    let own = Routes::default()
+        .get("/v1/validator-sets/{set_id}", "A validator set, with its BLS keys", validator_set)
+        .get("/v1/certificates/{kind}/{subject}", "The certificate for a subject", certificate)
+        .get("/v1/evidence", "The evidence that this validator has found, newest first", evidence_list)
+        .get("/v1/evidence/{id}", "One file of evidence", evidence)
+        .get("/v1/node", "What `quorate status --json` prints", status)
+        .get("/livez", "Whether the process answers", async || Json(Health { status: Condition::Ok }))
+        .get("/readyz", "Whether the validator can do its duties; 503 gives the reasons", readiness)
+        .get("/metrics", "Metrics for Prometheus", metrics);
+    let all = explorer::declared().merge(interfold::routes()).merge(bundles::routes()).merge(own);
+    for_browsers(all.publish("Quorate validator").layer(Extension(listings))).with_state(node)
+}
+
+async fn validator_set(State(node): Shared, Path((set_id,)): Path<(u64,)>) -> Reply<ValidatorSet> {
+    let lineage = node.lineage();
+    let set = found("validator set", lineage.by_id(set_id))?;
+    let members = set.members().iter().map(member_card).collect();
+    Ok(Json(ValidatorSet { set_id, active_from: set.active_from(), validators_hash: set.hash(), members }))
 }
 
 async fn certificate(State(node): Shared, Path((kind, subject)): Path<(Kind, B256)>) -> Reply<Certificate> {
-    let certificate = node.certificates.certificate(node.network_id, ClaimKey { kind, subject })?;
-    certificate.map(Json).ok_or_else(|| ApiError::not_found("certificate"))
-}
-
-async fn module_file(State(node): Shared, Path((address,)): Path<(B256,)>) -> Result<Vec<u8>, ApiError> {
-    Ok(node.named_module(address).await?.ok_or_else(|| ApiError::not_found("module"))?.to_hbc())
+    let certificate = reading(|| node.certificates.certificate(node.network_id, ClaimKey { kind, subject })).await?;
+    found("certificate", certificate).map(Json)
 }
 
 async fn evidence_list(State(node): Shared, Query(paging): Query<Paging>) -> Reply<Page<Summary>> {
     paging.page(node.locker.newest_first(paging.from::<8>()?.as_deref()), |summary| Ok(Some(summary))).map(Json)
 }
 
-async fn evidence(State(node): Shared, Path((id,)): Path<(B256,)>) -> Reply<Box<RawValue>> {
-    let file = tokio::task::block_in_place(|| node.locker.file(id))?.ok_or_else(|| ApiError::not_found("evidence"))?;
-    Ok(Json(from_json(&file)?))
+async fn evidence(State(node): Shared, Path((id,)): Path<(B256,)>) -> Reply<EvidenceFile> {
+    reading(|| Ok(Json(EvidenceFile(from_json(&found("evidence", node.locker.file(id)?)?)?)))).await
 }
 
-async fn readiness(State(node): Shared) -> Reply {
-    let reasons = node.status().not_ready;
-    if reasons.is_empty() { Ok(Json(json!({"status": "ok"}))) } else { Err(ApiError::unavailable(reasons.join("; "))) }
+async fn status(State(node): Shared) -> Json<NodeStatus> {
+    Json(node.status())
 }
 
-async fn metrics(State(node): Shared) -> impl IntoResponse {
-    ([("content-type", "text/plain; version=0.0.4; charset=utf-8")], node.metrics_text())
+async fn readiness(State(node): Shared) -> Reply<Health> {
+    match node.status().not_ready {
+        reasons if reasons.is_empty() => Ok(Json(Health { status: Condition::Ok })),
+        reasons => Err(ApiError::unavailable(reasons.join("; "))),
+    }
 }
 
-impl Explorer for Node {
-    fn network(&self) -> &Network {
-        &self.network
-    }
-
-    fn archive(&self) -> &Archive {
-        &self.archive
-    }
-
-    fn health(&self) -> (Option<Block>, bool) {
-        let status = self.status();
-        (status.duties.head, status.not_ready.is_empty())
-    }
-
-    fn projects(&self) -> Arc<Projects> {
-        self.duties.lock().projects().clone()
-    }
-
-    fn attested(&self, epoch: ProjectEpoch) -> Result<Option<AttestedSnapshot>> {
-        let Some(certificate) = self.certificates.certificate(self.network_id, epoch.snapshot_key())? else {
-            return Ok(None);
-        };
-        let (body, set_hash) = (self.certificates.body(&certificate.claim)?, certificate.claim.digest);
-        let mut attested =
-            AttestedSnapshot::new(&self.network, &body, set_hash, secureweave::attestations(self, set_hash)?)?;
-        attested.certificate = Some(certificate);
-        Ok(Some(attested))
-    }
-
-    async fn certified_epoch(&self, epoch: ProjectEpoch) -> Result<Option<Arc<CertifiedEpoch>>> {
-        Node::certified_epoch(self, epoch).await
-    }
-
-    fn progress(&self, round: &RoundEntry) -> Result<Progress> {
-        // The duties first: they let a round go only after its certificate is stored.
-        let key = round.slot.key();
-        let open = self.duties.lock().round_state(&key, round.cursor);
-        let Some(claim) = self.certificates.claim(key)? else {
-            return Ok(Progress::Open(open.unwrap_or(RoundState::Failed)));
-        };
-        let body: RoundBody = from_json(&self.certificates.body(&claim)?)?;
-        // A Hub that seals two tasks for one slot may have shown us the one that lost.
-        Ok(if body.round_id() == round.round_id { Progress::Final(body) } else { Progress::Open(RoundState::Failed) })
-    }
-
-    fn proofs(&self, round: &RoundEntry) -> Result<Value> {
-        Ok(json!({"certificate": self.certificates.certificate(self.network_id, round.slot.key())?}))
-    }
-
-    fn reward_receipt(&self, epoch: ProjectEpoch) -> Result<Option<(RewardReceipt, Option<Certificate>)>> {
-        let certificate = self.certificates.certificate(self.network_id, epoch.rewards_key())?;
-        certificate.map(|held| Ok((secureweave::reward_receipt(self, &held.claim)?, Some(held)))).transpose()
-    }
-
-    fn reputation_table(&self, epoch: ProjectEpoch) -> Result<Option<CertifiedTable>> {
-        secureweave::certified_table(self, epoch.reputation_key())
-    }
+async fn metrics(State(node): Shared) -> Metrics {
+    Metrics(node.metrics_text())
 }

@@ -9,11 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::value::RawValue;
 
 /// A round's bundle is this alone. An epoch's goes on with a [`Part`] for each module and submission.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bundle {
     pub v: Version<1>,
     /// From set 0 on.
+    #[schemars(with = "serde_json::Value")]
     pub handovers: Box<RawValue>,
     pub snapshot: Option<Certified>,
     pub manifest: Option<Manifest>,
@@ -23,21 +24,25 @@ pub struct Bundle {
     pub close: Option<Close>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Certified {
+    #[schemars(with = "serde_json::Value")]
     pub body: Box<RawValue>,
     pub certificate: Certificate,
 }
 
 /// The part of a manifest that the chain pins.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "BundleManifest")]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
+    #[schemars(with = "serde_json::Value")]
     pub consensus: Box<RawValue>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "BundleRound")]
 #[serde(deny_unknown_fields)]
 pub struct Round {
     pub round_id: RoundId,
@@ -50,7 +55,8 @@ pub struct Round {
     pub result: Certified,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "BundleClose")]
 #[serde(deny_unknown_fields)]
 pub struct Close {
     pub sealed: Base64,
@@ -60,7 +66,8 @@ pub struct Close {
     pub reputation: Certified,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "BundlePart")]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Part {
     /// It comes before the first submission that needs it.
@@ -72,7 +79,8 @@ pub enum Part {
 }
 
 /// Of a round that has a certificate.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "BundleOutcome")]
 #[serde(deny_unknown_fields)]
 pub struct Outcome {
     pub seq: u32,
@@ -80,8 +88,8 @@ pub struct Outcome {
     pub result: Certified,
 }
 
-#[derive(Debug, Clone)]
-pub struct Base64(pub Bytes);
+#[derive(Debug, Clone, schemars::JsonSchema)]
+pub struct Base64(#[schemars(with = "String")] pub Bytes);
 
 impl Serialize for Base64 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

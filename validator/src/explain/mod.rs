@@ -28,7 +28,7 @@ pub enum Subject {
     Owner(Address),
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Explanation {
     pub round: Option<Answer>,
     pub subscriptions: Vec<Miner>,
@@ -36,7 +36,7 @@ pub struct Explanation {
     pub more: usize,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Miner {
     pub subscription_id: B256,
     pub project_id: B256,
@@ -50,13 +50,13 @@ pub struct Miner {
     pub answers: Vec<Answer>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Standing {
     pub epoch: u64,
     pub reputation: u64,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Answer {
     /// `snapshot`, `chance`, `reputation`, `slash` or `round`.
     pub topic: String,

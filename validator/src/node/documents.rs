@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alloy_primitives::B256;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use quorate_proto::Malformed;
 use quorate_rules::{
@@ -12,6 +12,7 @@ use quorate_rules::{
     necter::{
         binding::{Binding, VerifiedBinding},
         consensus::Consensus,
+        registry::ProjectVersion,
         roster::Roster,
         snapshot::{MAX_ENTRIES, Snapshot},
     },
@@ -27,8 +28,9 @@ use tokio::{sync::OnceCell, task::block_in_place};
 
 use super::Node;
 use crate::{
+    api::{explorer::Explorer, modules, versions::keep_manifest},
     hub::{HubError, MAX_BINDINGS_PER_REQUEST},
-    records::{from_json, get_json, json},
+    records::{all_json, from_json, get_json, json},
 };
 
 /// Those who ask for a value while it loads wait for that one load.
@@ -75,9 +77,26 @@ impl Node {
         if let Some(stored) = get_json(&self.db, CONSENSUS, hash)? {
             return Ok(stored);
         }
-        let consensus = self.hub()?.consensus(hash).await?;
+        let (consensus, signed) = self.hub()?.consensus(hash).await?;
+        // The chain vouches for the consensus object, so a bad signature around it stops no duty.
+        if let Some(signed) = signed.filter(|signed| signed.verify((&self.network).into()).is_ok()) {
+            keep_manifest(&self.db, &signed)?;
+        }
         self.db.put(CONSENSUS, hash, json(&consensus))?;
         Ok(consensus)
+    }
+
+    /// For a version that no duty has needed.
+    pub async fn fetch_manifest(&self, version: &ProjectVersion) -> Result<()> {
+        let signed = self.hub()?.manifest(version.project_id, version.version).await?;
+        ensure!(signed.manifest_hash == version.manifest_hash, "the Hub's is not the one on chain");
+        signed.verify((&self.network).into())?;
+        keep_manifest(&self.db, &signed)?;
+        Ok(self.db.put(CONSENSUS, signed.consensus_hash, json(&signed.manifest.consensus))?)
+    }
+
+    pub fn stored_binding(&self, hash: B256) -> Result<Option<Binding>> {
+        Ok(get_json::<StoredBinding>(&self.db, BINDINGS, hash)?.map(|stored| stored.record))
     }
 
     pub(super) async fn module(&self, address: B256) -> Result<Arc<Module>> {
@@ -87,7 +106,7 @@ impl Node {
                 return Ok(module);
             }
             let module = self.hub()?.module(address).await?;
-            self.db.put(MODULES, address, module.to_hbc())?;
+            modules::keep(&self.db, &module, &module.to_hbc(), self.head().map_or(0, |head| head.timestamp))?;
             Ok(module)
         };
         cached(&self.documents.modules, address, load).await
@@ -95,7 +114,7 @@ impl Node {
 
     /// Asks the Hub only for a module that a project names.
     pub async fn named_module(&self, address: B256) -> Result<Option<Arc<Module>>> {
-        let named = crate::records::all_json::<Consensus>(&self.db, CONSENSUS, &[])?;
+        let named = all_json::<Consensus>(&self.db, CONSENSUS, &[])?;
         if self.db.get(MODULES, address)?.is_none() && named.iter().all(|named| named.modules.worker != address) {
             return Ok(None);
         }
