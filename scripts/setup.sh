@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing to build, to run a local chain, or to lint. Silent when nothing is.
+# Installs what is missing to build, to run a local chain, to test ops/, or to lint. Silent when nothing is.
 set -euo pipefail
 
 scripts=$(dirname "${BASH_SOURCE[0]}")
@@ -26,7 +26,30 @@ need_component() {
     announce rustup component add "$2"
 }
 
-usage="usage: $0 build|anvil|lint..."
+# Prints the folder of prometheus and promtool. The package is only unpacked, since installing it starts a service.
+print_prometheus() {
+    local folder="${cache:?}/prometheus" program
+    if has prometheus && [[ -x $(dirname "$(command -v prometheus)")/promtool ]]; then
+        folder=$(dirname "$(command -v prometheus)")
+    elif [[ ! -x $folder/promtool ]]; then
+        has apt-get || fail "prometheus and promtool are missing; put both in one folder on PATH and try again"
+        make_scratch
+        # Later releases of Debian give promtool a package of its own.
+        for program in prometheus promtool; do
+            [[ -x ${scratch:?}/usr/bin/$program ]] && continue
+            if ! (cd "$scratch" && announce apt-get download -qq "$program"); then
+                as_root apt-get update -qq || true
+                (cd "$scratch" && announce apt-get download -qq "$program")
+            fi
+            dpkg-deb --extract "$scratch/$program"_*.deb "$scratch"
+        done
+        # Another test may have got there first.
+        mv -T "$scratch/usr/bin" "$folder" 2>/dev/null || [[ -x $folder/promtool ]]
+    fi
+    echo "$folder"
+}
+
+usage="usage: $0 build|anvil|ops|prometheus|lint..."
 (($#)) || fail "$usage"
 for purpose; do
     case $purpose in
@@ -36,6 +59,12 @@ for purpose; do
         has_libclang || install_system libclang libclang-dev clang-devel
         ;;
     anvil) print_anvil >/dev/null ;;
+    ops)
+        print_prometheus >/dev/null
+        has systemd-analyze || install_system systemd-analyze systemd systemd
+        has strace || install_system strace strace strace
+        ;;
+    prometheus) print_prometheus ;;
     lint)
         has shellcheck || install_system ShellCheck shellcheck ShellCheck
         need_npm

@@ -9,14 +9,14 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{manual, node::NodeStatus, process::unix_time};
+use crate::{node::NodeStatus, process::unix_time};
 
 pub fn register(registry: &mut Registry, status: &NodeStatus) {
     for (name, help, value) in plain(status) {
         value.into_iter().for_each(|value| registry.register(name, help, ConstGauge::new(value)));
     }
     let info = Family::<_, Gauge>::default();
-    info.get_or_create(&[("version", manual::version().to_owned()), ("network", status.network.clone())]).set(1);
+    info.get_or_create(&[("version", status.version.clone()), ("network", status.network.clone())]).set(1);
     registry.register("build_info", "Always 1; its labels name the release and the network", info);
 
     let roots = Family::<_, Gauge>::default();

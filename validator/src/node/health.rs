@@ -86,7 +86,7 @@ impl Node {
         duties.peers = duties.peers.iter().filter_map(|&peer| set.index_of(&keys[peer as usize])).collect();
         duties.peers.sort_unstable();
         NodeStatus {
-            version: env!("CARGO_PKG_VERSION").into(),
+            version: crate::manual::version().into(),
             network: self.network.name.clone(),
             network_id: self.network_id,
             set_id: set.id(),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use alloy_primitives::{B256, U256};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use quorate_chain::{
     ChainError,
     interfold::{InterfoldFollower, Synced},
@@ -42,15 +42,7 @@ impl Interfold {
     /// `None` if the network file names no deployment.
     pub async fn new(config: &Config, network: &Network, db: Arc<Db>) -> Result<Option<Self>> {
         let Some(deployment) = network.interfold else { return Ok(None) };
-        let shares_endpoints = config.interfold_rpc_urls.is_empty();
-        ensure!(
-            !shares_endpoints || deployment.chain_id == network.chain_id,
-            "Interfold is on chain {0}, and `rpc_url` is for chain {1}\nfix: set `interfold_rpc_url` to an endpoint of \
-             chain {0}",
-            deployment.chain_id,
-            network.chain_id
-        );
-        let urls = if shares_endpoints { config.required_rpc_urls()? } else { &config.interfold_rpc_urls };
+        let urls = config.interfold_urls(network.chain_id, deployment.chain_id)?;
         require_chain(urls, deployment.chain_id).await?;
         let told = parking_lot::Mutex::new(Instant::now());
         let follower = InterfoldFollower::new(urls, deployment, config.max_log_range, Arc::new(StoredEvents(db)))?;

@@ -76,7 +76,10 @@ impl Node {
             )?,
             Action::Confirm(e3_ids) => self.answer(async move { node.confirm_requests(e3_ids).await }),
             Action::Rule(ruling) => self.rule(&ruling)?,
-            Action::Report(report) => self.report(report),
+            Action::Report(report) => {
+                self.metrics.reported(&report);
+                self.report(report);
+            }
             Action::Quorum(set_id, action) => self.perform_for_quorum(set_id, action),
         }
         Ok(())

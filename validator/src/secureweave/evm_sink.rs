@@ -15,17 +15,11 @@ use quorate_rules::{
     duties::ProjectEpoch,
     necter::{params::PARAMS, rewards::Rewards},
 };
-use quorate_storage::{OutboxEntry, keystore::WalletKeystore};
+use quorate_storage::OutboxEntry;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
-use zeroize::Zeroizing;
 
-use crate::{
-    config::Config,
-    files::{read_json, read_text},
-    node::Node,
-    records::from_json,
-};
+use crate::{config::Config, keys, node::Node, records::from_json};
 
 pub struct EvmSink {
     wallet: Address,
@@ -66,11 +60,7 @@ impl EvmSink {
     /// `None` if the config names no wallet.
     pub fn open(config: &Config, network: &Network) -> Result<Option<Self>> {
         let Some(path) = &config.wallet_keystore else { return Ok(None) };
-        let keystore: WalletKeystore = read_json("the wallet keystore", path)?;
-        let password = Zeroizing::new(read_text("the password file", &config.password_file)?);
-        let wallet = keystore
-            .decrypt(&password)
-            .with_context(|| format!("cannot open the wallet keystore {}", path.display()))?;
+        let wallet = keys::open_wallet(path, &config.password_file)?;
         let sender = Sender::new(wallet, network.chain_id, config.fee_ceiling);
         Ok(Some(Self {
             wallet: sender.address(),

@@ -1,3 +1,6 @@
+mod history;
+mod mnemonic;
+
 use std::{path::Path, sync::Arc};
 
 use alloy_primitives::{B256, FixedBytes};

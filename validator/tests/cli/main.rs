@@ -1,5 +1,8 @@
 //! What the commands do with the files that people give them. No test here needs a chain.
 
+mod keys;
+mod saved_files;
+
 use std::{
     fs,
     os::unix::fs::PermissionsExt,
@@ -119,7 +122,7 @@ fn verify_exits_0_1_or_2() {
         );
     }
     for (contents, cause) in [
-        (String::new(), "EOF"),
+        (String::new(), "it is empty"),
         (good.to_string()[..90].into(), "EOF"),
         ("[".repeat(100_000), "bad.json is not valid"),
         (changed(&good, "/v", json!(2)).to_string(), "format version 2"),
