@@ -7,7 +7,7 @@ WORKSPACE := --release --locked --workspace
 BENCH := --release --locked --manifest-path bench/Cargo.toml --target-dir "$(CARGO_TARGET_DIR)/bench"
 BIN := $(CARGO_TARGET_DIR)/release
 
-.PHONY: build testnet test lint conformance bench contracts
+.PHONY: build testnet test test-install dist lint conformance bench contracts
 
 build:
 	@scripts/setup.sh build
@@ -18,8 +18,16 @@ testnet: build
 	@exec "$(BIN)/quorate-testnet" run
 
 test: build
-	@scripts/setup.sh anvil
+	@scripts/setup.sh anvil ops
+	@scripts/web.sh browser >/dev/null
 	cargo test $(WORKSPACE)
+
+dist: build
+	@scripts/dist.sh "$(BIN)" "$(CARGO_TARGET_DIR)/dist"
+
+test-install: build
+	@scripts/setup.sh anvil
+	scripts/test-install.sh "$$(scripts/dist.sh "$(BIN)" "$(CARGO_TARGET_DIR)/dist")"
 
 lint:
 	@scripts/setup.sh build lint
@@ -27,6 +35,7 @@ lint:
 	cargo fmt --check --manifest-path bench/Cargo.toml
 	shellcheck .ci/run scripts/*.sh
 	scripts/contracts.sh check
+	scripts/web.sh check
 	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
 	cargo clippy $(BENCH) --all-targets -- -D warnings
 

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Installs Quorate outside the checkout, from a release archive and from a git URL, and runs a testnet with each.
+set -euo pipefail
+
+(($# == 1)) || { echo "usage: $0 ARCHIVE" >&2 && exit 2; }
+archive=$(realpath "$1")
+target=$(realpath "${CARGO_TARGET_DIR:?must name the folder of the build, whose dependencies the git install reuses}")
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=/dev/null
+source scripts/anvil.sh
+has curl || install_system curl curl curl
+checkout=$PWD
+work=$(mktemp -d)
+
+clean_up() {
+    local net
+    for net in "$work"/*/net; do
+        [[ ! -d $net ]] || "$net/../bin/quorate-testnet" down --dir "$net" || true
+    done
+    rm -rf "$work"
+}
+trap clean_up EXIT
+
+# field NAME: the first string of that name in the JSON on standard input.
+field() { grep -o "\"$1\": *\"[^\"]*\"" | sed -n '1s/.*: *"\([^"]*\)"$/\1/p'; }
+
+# try PREFIX COMMIT
+try() (
+    cd "$1"
+    PATH="$1/bin:$PATH"
+    for program in quorate quorate-testnet; do
+        [[ $("$program" --version) == "$program "*"(${2:0:7}"* ]] || fail "$program does not name commit $2"
+    done
+    quorate-testnet up --dir net
+    quorate-testnet advance --dir net --tasks 1 --contested 1 | tee advance.txt
+    grep -q "1 rounds certified, of which 1 audited" advance.txt || fail "the round was not audited"
+    api=$(field api <net/testnet.json)
+    round=$(curl --fail --silent --show-error --noproxy '*' "$api/v1/explorer/rounds" | field round_id)
+    quorate export round --api "$api" "$round" >round.json
+    quorate audit --network "$(field network_file <net/testnet.json)" round.json
+    quorate-testnet down --dir net
+)
+
+(cd "$(dirname "$archive")" && sha256sum --check "$archive.sha256")
+mkdir "$work/archive"
+tar -xzf "$archive" -C "$work/archive" --strip-components=1
+for file in share/man/man1/quorate{,-history-export,-testnet-up}.1 share/zsh/site-functions/_quorate \
+    lib/systemd/system/quorate.service share/doc/quorate/{LICENSE-MIT,ops/grafana/quorate.json}; do
+    [[ -s $work/archive/$file ]] || fail "the archive lacks $file"
+done
+bash -n "$work/archive/share/bash-completion/completions/quorate"
+"$work/archive/bin/quorate" audit --network "$work"/archive/share/doc/quorate/samples/{network,contested-round}.json
+try "$work/archive" "$(git rev-parse HEAD)"
+
+commit=$(git rev-parse HEAD)
+(cd "$work" && announce cargo install --git "file://$checkout" --locked --root "$work/git" --target-dir "$target" \
+    quorate quorate-testnet)
+try "$work/git" "$commit"
+echo "Both installs ran a testnet to an audited round."
