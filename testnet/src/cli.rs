@@ -121,7 +121,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = quorate::manual::parse::<Cli>().command;
     if matches!(command, Command::Worker) {
         return quorate_runtime::worker::serve();
     }
