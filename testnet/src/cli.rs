@@ -20,12 +20,12 @@ use crate::{
     ciphernodes::{self, Script},
     clock,
     drive::{Driver, Planned},
-    hub,
+    feed,
     layout::TESTNET_FILE,
-    miners, story,
+    story,
 };
 
-/// A local Quorate network: anvil, a Hub, miners, ciphernodes and validators
+/// A local Quorate network, and a reference Hub and miners for any other
 #[derive(Parser)]
 #[command(name = "quorate-testnet", version)]
 struct Cli {
@@ -108,10 +108,8 @@ enum Command {
     Start(Process),
     /// Stop every process, and keep the folder
     Down(Place),
-    #[command(hide = true)]
-    Hub { config: PathBuf },
-    #[command(hide = true)]
-    Miners { config: PathBuf },
+    #[command(flatten)]
+    Feed(feed::Command),
     #[command(hide = true)]
     Ciphernodes { config: PathBuf },
     #[command(hide = true)]
@@ -126,14 +124,10 @@ pub fn main() -> ExitCode {
         return quorate_runtime::worker::serve();
     }
     start_logs(LevelFilter::INFO);
-    let runs_until_stopped = matches!(
-        command,
-        Command::Run { .. }
-            | Command::Hub { .. }
-            | Command::Miners { .. }
-            | Command::Ciphernodes { .. }
-            | Command::Clock { .. }
-    );
+    let runs_until_stopped = match &command {
+        Command::Feed(command) => command.runs_until_stopped(),
+        other => matches!(other, Command::Run { .. } | Command::Ciphernodes { .. } | Command::Clock { .. }),
+    };
     // A signal drops the command where it stands, and with it any testnet that it owns.
     let run = async {
         let stop = stop_signal()?;
@@ -171,8 +165,7 @@ async fn perform(command: Command) -> Result<()> {
         Command::Stop(Process { place, name }) => Testnet::open(&place.dir)?.stop(&name),
         Command::Start(Process { place, name }) => Testnet::open(&place.dir)?.start(&name).await,
         Command::Down(place) => Testnet::down(&place.dir),
-        Command::Hub { config } => hub::run(read_json("the Hub's config", &config)?).await,
-        Command::Miners { config } => miners::run(read_json("the miners' config", &config)?).await,
+        Command::Feed(command) => command.run().await,
         Command::Ciphernodes { config } => ciphernodes::run(read_json("the ciphernodes' config", &config)?).await,
         Command::Clock { dir } => clock::run(&dir).await,
         Command::Worker => unreachable!("a worker starts no runtime"),

@@ -1,11 +1,15 @@
-//! JSON over HTTP, to the testnet's own processes.
+//! JSON over HTTP, to a Hub or to the testnet's own processes.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_chain::http::{self, HttpError};
-use reqwest::RequestBuilder;
+use reqwest::{RequestBuilder, StatusCode, Upgraded};
 use serde::{Serialize, de::DeserializeOwned};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{handshake::client::generate_key, protocol::Role},
+};
 
 #[derive(Clone)]
 pub struct Api {
@@ -35,6 +39,25 @@ impl Api {
         let url = format!("{}{path}", self.url);
         let request = self.client.post(&url).header("content-type", "application/json").body(body);
         decode(send(request).await).with_context(|| format!("POST {url}"))
+    }
+
+    /// Opened by the HTTP client, so that it reaches whatever that does, through TLS or a proxy.
+    pub async fn websocket(&self, path: &str) -> Result<WebSocketStream<Upgraded>> {
+        let request = self
+            .client
+            .get(format!("{}{path}", self.url))
+            .header("connection", "upgrade")
+            .header("upgrade", "websocket");
+        let request = request.header("sec-websocket-version", "13").header("sec-websocket-key", generate_key());
+        let response = request.send().await.map_err(HttpError::from)?;
+        ensure!(
+            response.status() == StatusCode::SWITCHING_PROTOCOLS,
+            "{}{path} answered {}",
+            self.url,
+            response.status()
+        );
+        Ok(WebSocketStream::from_raw_socket(response.upgrade().await.map_err(HttpError::from)?, Role::Client, None)
+            .await)
     }
 }
 

@@ -6,6 +6,8 @@ use quorate_rules::necter::{amount::Amount, consensus::Consensus};
 use quorate_runtime::Module;
 use serde_json::json;
 
+use crate::developer::Draft;
+
 pub const SLUG: &str = "prime-counter";
 pub const MIN_COLLATERAL: Amount = Amount::tokens(10);
 pub const ROUND_SECS: u64 = 120;
@@ -18,6 +20,10 @@ pub fn module() -> Result<Module> {
 }
 
 /// With no vault yet.
+pub(crate) fn draft(token: Address) -> Result<Draft> {
+    Ok(Draft::named("Prime counter", consensus(&module()?, token)?))
+}
+
 pub fn consensus(module: &Module, token: Address) -> Result<Consensus> {
     Ok(Consensus::from_json(&json!({
         "modules": {"worker": module.address(), "verifier": null},

@@ -18,7 +18,8 @@ use crate::{
     client::{Api, eventually},
     genesis::{Programs, found},
     hub::Activity,
-    layout::{Description, MINERS_FILE, MinerKeys, MinersConfig, TESTNET_FILE},
+    layout::{Description, MINERS_DIR, MinerKeys, TESTNET_FILE},
+    miners::Folder,
     processes::{Processes, open_lock},
 };
 
@@ -151,7 +152,7 @@ impl Testnet {
     }
 
     pub fn miner_keys(&self) -> Result<Vec<MinerKeys>> {
-        Ok(read_json::<MinersConfig>("the miners' keys", &self.dir.join(MINERS_FILE))?.miners)
+        Folder::open(&self.dir.join(MINERS_DIR))?.miners()
     }
 
     pub async fn hub_activity(&self) -> Result<Activity> {

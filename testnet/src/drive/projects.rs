@@ -2,23 +2,17 @@
 
 use alloy_primitives::{Address, B256, U256};
 use anyhow::Result;
-use quorate_chain::{
-    contracts::ProjectRegistry,
-    dev::{Contracts, DevChain, Intent, NewProject},
-    settlement::bindings::Terms,
-};
-use quorate_proto::{Network, Version, wallet::Wallet};
+use quorate_chain::dev::{Contracts, DevChain, Intent};
+use quorate_proto::{Network, wallet::Wallet};
 use quorate_rules::necter::{
     amount::Amount,
     consensus::Consensus,
     manifest::{Manifest, SignedManifest},
-    params::PARAMS,
-    project::project_id,
 };
-use serde_json::json;
 
 use super::mine_in_place;
 use crate::{
+    developer::{Developer, Draft},
     layout::{MinerKeys, random_secret, wallet},
     sample,
 };
@@ -43,65 +37,35 @@ pub struct Published {
 impl Publisher<'_> {
     /// `adjust` changes the sample's consensus object.
     pub async fn register(&self, slug: &str, funds: Amount, adjust: impl FnOnce(&mut Consensus)) -> Result<Published> {
-        let (developer, token) = (wallet(random_secret())?, self.contracts.token);
-        let mut consensus = sample::consensus(&sample::module()?, token)?;
-        adjust(&mut consensus);
-        let terms = Terms {
-            token,
-            verifier: self.verifier,
-            epochSecs: consensus.work.epoch_secs.secs().try_into()?,
-            projectId: project_id(developer.address(), slug)?,
-            developer: developer.address(),
-            treasury: DevChain::OPERATOR,
-            arbiter: DevChain::OPERATOR,
-        };
-        consensus.economics.vault = self.chain.deploy_vault(terms).await?;
-        let manifest = Manifest {
-            chain_id: self.network.chain_id,
-            consensus,
-            developer: developer.address(),
-            listing: json!({"name": "Prime counter"}),
-            network: self.network.name.clone(),
-            previous: None,
-            scheduling: json!({}),
-            slug: slug.into(),
-            v: Version,
-            version: 1,
-        };
-        let signed = manifest.sign(&developer)?;
-        let (Consensus { work, economics, .. }, first) = (&signed.manifest.consensus, version(&signed)?);
-        let project = NewProject {
-            slug,
-            consensus_hash: first.consensusHash,
-            manifest_hash: first.manifestHash,
-            epoch_secs: work.epoch_secs.secs().try_into()?,
-            min_collateral: first.minCollateral,
-            dispute_window_secs: first.disputeWindowSecs,
-        };
-        let registered = self.chain.register_project(self.contracts, developer.address(), &project).await?;
-        mine_in_place(self.chain, &[registered, self.chain.mint(self.contracts, economics.vault, funds.0).await?])
-            .await?;
-        let active_from = self.chain.rpc().head().await?.timestamp + PARAMS.activation_delay_secs;
-        Ok(Published { developer, first_epoch: active_from.div_ceil(work.epoch_secs.secs()), signed })
+        self.register_draft(slug, funds, |draft| adjust(&mut draft.consensus)).await
+    }
+
+    pub async fn register_draft(&self, slug: &str, funds: Amount, adjust: impl FnOnce(&mut Draft)) -> Result<Published> {
+        let (wallet, mut draft) = (wallet(random_secret())?, sample::draft(self.contracts.token)?);
+        adjust(&mut draft);
+        let mut developer = self.developer(&wallet, slug).await?;
+        let vault = self.chain.mine_while(developer.deploy_vault(self.verifier, None, &draft.consensus)).await??;
+        draft.consensus.economics.vault = vault;
+        let signed = developer.sign(draft, None)?;
+        let first_epoch = self.chain.mine_while(developer.publish(&signed)).await??;
+        mine_in_place(self.chain, &[self.chain.mint(self.contracts, vault, funds.0).await?]).await?;
+        Ok(Published { developer: wallet, first_epoch, signed })
     }
 
     /// The change takes effect with the first epoch that starts an hour or more from now.
     pub async fn revise(&self, project: &mut Published, adjust: impl FnOnce(&mut Consensus)) -> Result<()> {
-        let Published { developer, signed, .. } = project;
-        let (previous, number) = (Some(signed.manifest_hash), signed.manifest.version + 1);
-        let mut manifest = Manifest { previous, version: number, ..signed.manifest.clone() };
-        adjust(&mut manifest.consensus);
-        *signed = manifest.sign(developer)?;
-        let call = ProjectRegistry::publishVersionCall {
-            projectId: signed.project_id,
-            version: number,
-            next: version(signed)?,
-        };
-        mine_in_place(
-            self.chain,
-            &[self.chain.send_as(developer.address(), self.contracts.project_registry, &call).await?],
-        )
-        .await
+        let Manifest { mut consensus, listing, scheduling, slug, version, .. } = project.signed.manifest.clone();
+        adjust(&mut consensus);
+        let mut developer = self.developer(&project.developer, &slug).await?;
+        let previous = (version, project.signed.manifest_hash);
+        project.signed = developer.sign(Draft { consensus, listing, scheduling }, Some(previous))?;
+        self.chain.mine_while(developer.publish(&project.signed)).await?.map(drop)
+    }
+
+    async fn developer<'a>(&'a self, wallet: &Wallet, slug: &'a str) -> Result<Developer<'a>> {
+        self.chain.set_ether(wallet.address(), Amount::tokens(1000).0).await?;
+        let account = self.chain.account(wallet.clone()).await?;
+        Ok(Developer { network: self.network, wallet: wallet.clone(), account, slug })
     }
 
     pub async fn bond(&self, project_id: B256, miners: &[MinerKeys]) -> Result<()> {
@@ -119,14 +83,4 @@ impl Publisher<'_> {
         }
         Ok(())
     }
-}
-
-fn version(signed: &SignedManifest) -> Result<ProjectRegistry::Version> {
-    let consensus = &signed.manifest.consensus;
-    Ok(ProjectRegistry::Version {
-        consensusHash: signed.consensus_hash,
-        manifestHash: signed.manifest_hash,
-        minCollateral: consensus.economics.min_collateral.0,
-        disputeWindowSecs: consensus.work.dispute_window_secs.try_into()?,
-    })
 }

@@ -2,16 +2,14 @@
 
 use alloy_primitives::Address;
 use anyhow::{Context, Result, ensure};
-use quorate::api::epochs::{EpochView, Paid, RewardClaim};
-use quorate_chain::settlement::{
-    Vault,
-    bindings::{RewardVault, Settlement},
-};
+use quorate::api::epochs::{EpochView, Paid};
+use quorate_chain::settlement::{Vault, bindings::Settlement};
 use quorate_rules::necter::amount::Amount;
 
 use super::{Driver, Lacking, mine_in_place};
 use crate::{
     client::{Api, eventually},
+    feed::reward::claim_call,
     hub::close_delay,
     sample,
 };
@@ -50,11 +48,9 @@ impl Driver<'_> {
 
     /// Claims a miner's reward with the proof that the Hub serves.
     pub async fn claim(&self, epoch: u64, miner: Address) -> Result<Amount> {
-        let RewardClaim { vault, amount, proof, .. } =
-            self.net.hub.get(&format!("/v1/rewards/{}/{epoch}/{miner}", self.project_id)).await?;
-        let call = RewardVault::claimCall { epoch, miner, amount: amount.0, proof };
+        let (vault, call) = claim_call(&self.net.hub, self.project_id, epoch, miner).await?;
         mine_in_place(&self.net.chain, &[self.net.chain.send(vault, &call).await?]).await?;
-        Ok(amount)
+        Ok(Amount(call.amount))
     }
 
     async fn epoch_view(&self, api: &Api, epoch: u64) -> Result<EpochView> {

@@ -7,27 +7,32 @@ mod validators;
 
 use std::path::Path;
 
-use alloy_primitives::keccak256;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
 pub use programs::Programs;
-use quorate::{files::write_json, process::unix_time};
-use quorate_chain::{Rpc, contracts::Staking, dev::DevChain};
-use quorate_proto::{Hub, Network, ValidatorSet, Version};
-use quorate_rules::necter::{amount::Amount, binding::BindingAction, params::PARAMS};
+use quorate::{
+    files::write_json,
+    founding::{assemble, set_of},
+    process::unix_time,
+};
+use quorate_chain::{
+    Rpc,
+    dev::DevChain,
+    founding::{Deployer, Record},
+};
+use quorate_proto::{Hub, Version};
+use quorate_rules::necter::{amount::Amount, params::PARAMS};
 use serde_json::Value;
 
-use self::{
-    interfold::deploy_interfold,
-    ports::Ports,
-    validators::{Initialized, init_validator},
-};
+use self::{interfold::deploy_interfold, ports::Ports, validators::init_validator};
 use crate::{
     Size,
     ciphernodes::CiphernodesConfig,
     client::Api,
-    drive::{Publisher, mine_in_place},
-    layout::{Description, HubConfig, MINERS_FILE, MinerKeys, MinersConfig, random_secret, wallet},
+    drive::Publisher,
+    keys::HubKeys,
+    layout::{Description, HUB_DIR, MINERS_DIR},
+    miners::Folder,
     processes::Processes,
     sample,
     testnet::until_ready,
@@ -67,73 +72,54 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         ],
     )?;
     let chain = DevChain::new(Rpc::new(&chain_rpc.parse()?)?);
-    let miners: Vec<_> = (0..size.miners).map(|_| MinerKeys::random()).collect();
-    let module = sample::module()?;
+    let (hub_dir, miners_dir) = (dir.join(HUB_DIR), dir.join(MINERS_DIR));
+    let (hub_keys, module) = (HubKeys::create(&hub_dir)?, sample::module()?);
+    let miners = Folder::create(&miners_dir, size.miners, true)?.0.miners()?;
+    let save = |record: &Record| write_json(&dir.join("deployment.json"), record).map_err(|error| format!("{error:#}"));
     let on_chain = async {
-        until_ready(processes, "anvil", async || Ok(chain.rpc().head().await?)).await?;
-        anyhow::Ok((chain.deploy().await?, deploy_interfold(&chain).await?))
+        let mut account = until_ready(processes, "anvil", async || Ok(chain.operator().await?)).await?;
+        let charter = DevChain::charter(NAME, vec![DevChain::OPERATOR, hub_keys.slasher]);
+        let record = Record::begin(&account, charter).await?;
+        let mut deployer = Deployer { account: &mut account, record, save: &save, tell: &|_| {} };
+        let (contracts, record) = (chain.mine_while(deployer.deploy_contracts()).await??, deployer.record);
+        anyhow::Ok((account, record, contracts, deploy_interfold(&chain).await?))
     };
     let inits = validators_at.iter().enumerate().map(|(index, &(api, p2p))| {
         init_validator(&programs.quorate, dir.join(format!("run/key-{index}")), &network_file, &chain_rpc, api, p2p)
     });
     let inits = futures::stream::iter(inits).buffered(4).try_collect::<Vec<_>>();
-    let ((contracts, (interfold, operators)), mut inits) = tokio::try_join!(on_chain, inits)?;
+    let ((mut account, record, contracts, (interfold, operators)), mut inits) = tokio::try_join!(on_chain, inits)?;
     for init in &inits {
         init.fund(&chain).await?;
     }
     // Named in the set's order, so that validator-2 is signer 2.
-    inits.sort_by_key(|init| init.card.member.bls_public_key);
+    inits.sort_by_key(|init| init.keys.member.bls_public_key);
     let validators = inits.iter().enumerate().map(|(index, init)| init.move_to(dir, format!("validator-{index}")));
     let validators = validators.collect::<Result<Vec<_>>>()?;
 
-    let sealing_secret = random_secret();
-    let address =
-        |init: &Initialized| format!("/ip4/{}/tcp/{}/p2p/{}", init.p2p.ip(), init.p2p.port(), init.card.peer_id);
-    let network = Network {
-        v: Version,
-        name: NAME.into(),
-        chain_id: CHAIN_ID,
-        token: contracts.token,
-        staking: contracts.staking,
-        project_registry: contracts.project_registry,
-        validator_registry: contracts.validator_registry,
-        first_block: contracts.first_block,
-        hub: Some(Hub { url: hub_url.clone(), address: wallet(sealing_secret)?.address() }),
-        interfold: Some(interfold),
-        verifier: None,
-        peers: inits.iter().map(address).collect(),
-        validators: ValidatorSet::new(
-            0,
-            genesis_time / 86_400 * 86_400,
-            inits.into_iter().map(|init| init.card.member).collect(),
-        )?,
-    };
+    let cards = inits.iter().zip(&validators).map(|(init, validator)| init.card(&validator.name));
+    let cards = cards.collect::<Result<Vec<_>>>()?;
+    let first_set = set_of(&cards, 0, record.active_from)?;
+    let mut deployer = Deployer { account: &mut account, record, save: &save, tell: &|_| {} };
+    let verifier = chain.mine_while(deployer.deploy_verifier(contracts.staking, &first_set)).await??;
+    let hub = Hub { url: hub_url.clone(), address: hub_keys.sealer };
+    let network = assemble(&deployer.record, hub, Some(interfold), &cards)?;
     write_json(&network_file, &network)?;
 
-    let verifier = chain.deploy_verifier(network.id(), &network.validators).await?;
     let publisher = Publisher { chain: &chain, contracts: &contracts, network: &network, verifier };
     let project = publisher.register(sample::SLUG, Amount::tokens(1_000_000), |_| {}).await?.signed;
-    let slashing_secret = random_secret();
-    let slasher =
-        Staking::grantRoleCall { role: keccak256("SLASHER_ROLE"), account: wallet(slashing_secret)?.address() };
-    chain.set_ether(slasher.account, Amount::tokens(1000).0).await?;
-    mine_in_place(&chain, &[chain.send(contracts.staking, &slasher).await?]).await?;
+    chain.set_ether(hub_keys.slasher, Amount::tokens(1000).0).await?;
     chain.mine_at(hour).await?;
     publisher.bond(project.project_id, &miners).await?;
     // Also sets the step for blocks that anyone else mines, which would otherwise follow the wall clock.
     chain.mine(1, 12).await?;
 
-    let (hub_file, miners_file, data_dir) = (dir.join("hub/hub.json"), dir.join(MINERS_FILE), dir.join("hub/data"));
-    let hub = HubConfig {
-        network_file: network_file.clone(),
-        chain_rpc: chain_rpc.clone(),
-        listen: hub_at,
-        data_dir,
-        sealing_secret,
-        slashing_secret,
-    };
-    write_json(&hub_file, &hub)?;
-    processes.add("hub", &[&programs.testnet, &"hub", &hub_file])?;
+    let (testnet, hub_at_text, miners_at_text) = (&programs.testnet, hub_at.to_string(), miners_at.to_string());
+    #[rustfmt::skip]
+    processes.add("hub", &[
+        testnet, &"hub", &"run", &"--dir", &hub_dir, &"--network", &network_file, &"--rpc-url", &chain_rpc,
+        &"--listen", &hub_at_text, &"--poll-ms", &"100", &"--drills",
+    ])?;
     for validator in &validators {
         processes.add(&validator.name, &[&programs.quorate, &"run", &"--config", &validator.config])?;
     }
@@ -141,10 +127,12 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     until_ready(processes, "hub", async || hub.post_bytes::<Value>("/v1/modules", module.to_hbc()).await).await?;
     hub.post::<Value>("/v1/projects", &project).await?;
     for miner in &miners {
-        hub.post::<Value>("/v1/bindings", &miner.binding(BindingAction::Bind, &network, hour)?).await?;
+        miner.bind(&hub, &network, hour).await?;
     }
-    write_json(&miners_file, &MinersConfig { network_file: network_file.clone(), listen: miners_at, miners })?;
-    processes.add("miners", &[&programs.testnet, &"miners", &miners_file])?;
+    processes.add(
+        "miners",
+        &[testnet, &"miner", &"run", &"--dir", &miners_dir, &"--network", &network_file, &"--drills", &miners_at_text],
+    )?;
     let (ciphernodes_file, data_dir) = (dir.join("ciphernodes/ciphernodes.json"), dir.join("ciphernodes/data"));
     let ciphernodes = CiphernodesConfig {
         chain_rpc: chain_rpc.clone(),

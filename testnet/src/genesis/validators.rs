@@ -7,6 +7,7 @@ use std::{
 
 use alloy_primitives::{Address, U256};
 use anyhow::{Result, ensure};
+use quorate::founding::Card;
 use quorate_chain::dev::DevChain;
 use quorate_proto::Member;
 use serde::Deserialize;
@@ -16,11 +17,11 @@ use crate::{layout::Validator, processes::command};
 /// 100 ether, in wei.
 const GAS_MONEY: u128 = 100 * 10_u128.pow(18);
 
+/// What `quorate init --json` prints.
 #[derive(Deserialize)]
-pub struct Card {
+pub struct Keys {
     #[serde(flatten)]
     pub member: Member,
-    pub peer_id: String,
     pub wallet: Address,
 }
 
@@ -45,20 +46,26 @@ pub async fn init_validator(
     ]);
     let output = init.arg("--dir").arg(&dir).arg("--network").arg(network_file).kill_on_drop(true).output().await?;
     ensure!(output.status.success(), "`quorate init` failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(Initialized { card: serde_json::from_slice(&output.stdout)?, dir, api, p2p })
+    Ok(Initialized { keys: serde_json::from_slice(&output.stdout)?, dir, api, p2p })
 }
 
 pub struct Initialized {
-    pub card: Card,
+    pub keys: Keys,
     dir: PathBuf,
     api: SocketAddr,
-    pub p2p: SocketAddr,
+    p2p: SocketAddr,
 }
 
 impl Initialized {
     /// Lets the validator pay for settlements.
     pub async fn fund(&self, chain: &DevChain) -> Result<()> {
-        Ok(chain.set_ether(self.card.wallet, U256::from(GAS_MONEY)).await?)
+        Ok(chain.set_ether(self.keys.wallet, U256::from(GAS_MONEY)).await?)
+    }
+
+    /// The one that `quorate key export` would print, without the wait to unlock the key.
+    pub fn card(&self, name: &str) -> Result<Card> {
+        let address = self.p2p.to_string().parse().map_err(anyhow::Error::msg)?;
+        Card::new(name, &self.keys.member, Some(self.keys.wallet), &address)
     }
 
     pub fn move_to(&self, parent: &Path, name: String) -> Result<Validator> {

@@ -1,9 +1,11 @@
 //! A process that hosts miners. They hold their own keys, reach the Hub over a WebSocket and really run each task.
 
+mod folder;
 mod miner;
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
+    net::SocketAddr,
     sync::Arc,
     time::Duration,
 };
@@ -15,9 +17,10 @@ use axum::{
     extract::{DefaultBodyLimit, State},
     routing::{get, post},
 };
+pub use folder::{Folder, MinerKeys};
 use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
-use quorate::{files::read_json, hub::HubClient};
+use quorate::hub::HubClient;
 use quorate_proto::{
     Network,
     ed25519::{NodeKey, PublicKey},
@@ -28,7 +31,8 @@ use tokio::{net::TcpListener, sync::mpsc};
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::{
-    layout::{MinersConfig, random_secret},
+    client::Api,
+    layout::random_secret,
     relay::{self, Told},
 };
 
@@ -67,40 +71,49 @@ struct Host {
     outcomes: Mutex<VecDeque<Told>>,
 }
 
-pub async fn run(config: MinersConfig) -> Result<()> {
-    let network: Network = read_json("the network file", &config.network_file)?;
+/// With `drills`, it takes a script of faults at that address.
+pub async fn run(network: &Network, keys: Vec<NodeKey>, drills: Option<SocketAddr>) -> Result<()> {
+    let hub_url = network.hub()?.url.trim_end_matches('/');
     let host = Arc::new(Host {
         network_id: network.id(),
-        keys: config.miners.iter().map(|miner| (miner.node_key().public_key(), miner.node_key())).collect(),
-        hub: HubClient::new(network.hub()?.url.parse()?, &network, NodeKey::from_seed(random_secret()))?,
+        keys: keys.into_iter().map(|key| (key.public_key(), key)).collect(),
+        hub: HubClient::new(hub_url.parse()?, network, NodeKey::from_seed(random_secret()))?,
         workers: WorkerPool::new(std::env::current_exe()?, WORKER_DEADLINE),
         modules: Default::default(),
         script: Default::default(),
         outcomes: Default::default(),
     });
-    let set_script = async |State(host): State<Arc<Host>>, Json(script)| {
-        *host.script.lock() = script;
-        Json(())
-    };
-    let routes = Router::new()
-        .route("/script", post(set_script))
-        .route("/outcomes", get(async |State(host): State<Arc<Host>>| Json(host.outcomes.lock().clone())))
-        .layer(DefaultBodyLimit::max(256 << 20));
-    let listener =
-        TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
-    tokio::spawn(axum::serve(listener, routes.with_state(host.clone())).into_future());
-    let url = format!("{}{}", network.hub()?.url.replacen("http", "ws", 1), relay::PATH);
+    if let Some(listen) = drills {
+        host.take_scripts(listen).await?;
+    }
+    let (relay, mut last_problem) = (Api::new(hub_url)?, String::new());
     loop {
-        if let Err(error) = host.serve(&url).await {
-            tracing::debug!("no link to the Hub: {error:#}");
+        let problem = host.serve(&relay).await.map_or_else(|error| format!("{error:#}"), |()| "it was closed".into());
+        if problem != last_problem {
+            tracing::warn!("no link to the Hub: {problem}");
         }
+        last_problem = problem;
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 
 impl Host {
-    async fn serve(self: &Arc<Self>, url: &str) -> Result<()> {
-        let (socket, _) = tokio_tungstenite::connect_async_with_config(url, None, true).await?;
+    async fn take_scripts(self: &Arc<Self>, listen: SocketAddr) -> Result<()> {
+        let set_script = async |State(host): State<Arc<Host>>, Json(script)| {
+            *host.script.lock() = script;
+            Json(())
+        };
+        let routes = Router::new()
+            .route("/script", post(set_script))
+            .route("/outcomes", get(async |State(host): State<Arc<Host>>| Json(host.outcomes.lock().clone())))
+            .layer(DefaultBodyLimit::max(256 << 20));
+        let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+        tokio::spawn(axum::serve(listener, routes.with_state(self.clone())).into_future());
+        Ok(())
+    }
+
+    async fn serve(self: &Arc<Self>, hub: &Api) -> Result<()> {
+        let socket = hub.websocket(relay::PATH).await?;
         tracing::info!(miners = self.keys.len(), "connected to the Hub");
         let (mut sink, mut stream) = socket.split();
         let (outbox, mut replies) = mpsc::unbounded_channel();

@@ -13,11 +13,7 @@ use quorate_proto::{
     sealed::{Document, Submission},
     wire::{Claims, Request, Response, request::Query, response::Answer},
 };
-use quorate_testnet::{
-    client::eventually,
-    drive::Planned,
-    layout::{HubConfig, wallet},
-};
+use quorate_testnet::{client::eventually, drive::Planned, keys::HubKeys};
 use serde_json::Value;
 
 use crate::{
@@ -116,12 +112,9 @@ async fn a_hub_that_shows_one_validator_another_submission_is_proven_faulty_and_
     let (path, proxy) = ("/v1/nodes/submissions/0", Proxy::to(&net.description.hub).await);
     let client = quorate_chain::http::client(&net.description.hub.parse().unwrap(), SOON).unwrap();
     let sealed = client.get(format!("{}{path}", net.description.hub)).send().await.unwrap().bytes().await.unwrap();
-    let (mut other, hub) = (
-        Submission::reopen(&sealed).unwrap(),
-        read_json::<HubConfig>("config", &net.dir.join("hub/hub.json")).unwrap(),
-    );
+    let (mut other, hub) = (Submission::reopen(&sealed).unwrap(), HubKeys::open(&net.dir.join("hub")).unwrap());
     other.rounds[0].input = "7".into();
-    proxy.forged.lock().insert(path.into(), other.seal(net.network.id(), &wallet(hub.sealing_secret).unwrap()).into());
+    proxy.forged.lock().insert(path.into(), other.seal(net.network.id(), &hub.sealer).into());
     let _child = net.run_with(3, &["--hub-url", &proxy.url]).await;
     saved(&net, 3, "double_sealing").await;
     let file = saved(&net, 0, "double_sealing").await;
