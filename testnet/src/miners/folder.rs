@@ -119,6 +119,9 @@ mod tests {
     /// A change here would lose every miner's key.
     #[test]
     fn the_derivation_is_pinned() {
-        assert_eq!(derived(&wallet(B256::with_last_byte(1)).unwrap(), 7).to_string(), "PIN");
+        assert_eq!(
+            derived(&wallet(B256::with_last_byte(1)).unwrap(), 7).to_string(),
+            "0x5cd546e984362f9ea32e5c01cbbdccf041f529f121f054eb6474b92678a789c5"
+        );
     }
 }
