@@ -146,6 +146,18 @@ impl Archive {
         self.entries(table, &prefix, from, Order::Descending)
     }
 
+    /// The positions of all rounds by submission, each with the key that [`Archive::entry`] takes.
+    pub fn keys_newest_first(
+        &self,
+        from: Option<&[u8]>,
+    ) -> impl Iterator<Item = Result<(Vec<u8>, Vec<u8>), StoreError>> {
+        self.0.scan(ROUND_ORDER, &[], from, Order::Descending)
+    }
+
+    pub fn entry(&self, key: &[u8]) -> Result<RoundEntry, StoreError> {
+        from_json(&self.0.get(ROUNDS, key)?.unwrap_or_default())
+    }
+
     /// All rounds by submission, from a position on.
     pub fn oldest_first(&self, from: &[u8]) -> impl Iterator<Item = Result<(Vec<u8>, RoundEntry), StoreError>> {
         self.entries(ROUND_ORDER, &[], Some(from), Order::Ascending)
@@ -160,8 +172,7 @@ impl Archive {
     ) -> impl Iterator<Item = Result<(Vec<u8>, RoundEntry), StoreError>> + use<'a> {
         self.0.scan(table, prefix, from, order).map(move |row| {
             let (position, value) = row?;
-            let entry = if table == ROUNDS { value } else { self.0.get(ROUNDS, value)?.unwrap_or_default() };
-            Ok((position, from_json(&entry)?))
+            Ok((position, if table == ROUNDS { from_json(&value)? } else { self.entry(&value)? }))
         })
     }
 }

@@ -14,6 +14,7 @@ pub mod modules;
 mod network;
 mod node;
 mod openapi;
+mod overview;
 mod page;
 mod receipts;
 mod reply;
@@ -25,6 +26,7 @@ mod staked_slashes;
 pub mod tasks;
 mod validator;
 pub mod versions;
+mod web;
 
 pub use extract::{Path, Query};
 pub use page::{Page, Paging};

@@ -234,14 +234,7 @@ fn page(
     filter: &RoundFilter,
 ) -> Reply<Page<RoundSummary>> {
     let from = paging.from::<12>()?;
-    if filter.is_narrow() {
-        let rows = listings.rounds_matching(filter, from.as_deref(), paging.limit()?);
-        return paging.page(rows, |summary| Ok(Some(summary))).map(Json);
-    }
-    let show = |entry| {
-        let outcome =
-            listings.outcome(&entry)?.map_or_else(|| explorer.progress(&entry).map(|now| (&now).into()), Ok)?;
-        Ok(Some(summarize(&entry, outcome)))
-    };
-    paging.page(explorer.archive().newest_first(filter.project_id, from.as_deref()), show).map(Json)
+    paging
+        .page(listings.rounds(explorer, filter, from.as_deref(), paging.limit()?), |summary| Ok(Some(summary)))
+        .map(Json)
 }

@@ -17,7 +17,7 @@ use super::{
     miners, modules, receipts,
     reply::reading,
     routes::Routes,
-    versions::held_manifest,
+    versions::project_names,
 };
 
 const MAX_HITS: usize = 20;
@@ -132,12 +132,9 @@ fn by_name(explorer: &impl Explorer, q: &str, hits: &mut Hits) -> Result<()> {
     };
     let (number, now) = (q.parse::<u64>().ok(), now(explorer));
     for (&project_id, project) in explorer.projects().iter() {
-        let held = project.versions.iter().rev().find_map(|version| held_manifest(explorer, version).transpose());
-        let manifest = held.transpose()?.map(|signed| signed.manifest);
-        let slug = manifest.as_ref().map_or("", |manifest| &manifest.slug);
-        let name = manifest.as_ref().and_then(|manifest| manifest.listing["name"].as_str()).unwrap_or(slug);
-        let title = if name.is_empty() { project_id.to_string() } else { name.into() };
-        if names(project_id, slug) || names(project_id, name) {
+        let (slug, name) = project_names(explorer, project)?.unwrap_or_default();
+        let title = if name.is_empty() { project_id.to_string() } else { name.clone() };
+        if names(project_id, &slug) || names(project_id, &name) {
             hits.add(HitType::Project, project_id, &title);
         }
         let has_begun =

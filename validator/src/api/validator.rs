@@ -86,8 +86,12 @@ pub fn routes(node: Arc<Node>) -> Router {
         .get("/livez", "Whether the process answers", async || Json(Health { status: Condition::Ok }))
         .get("/readyz", "Whether the validator can do its duties; 503 gives the reasons", readiness)
         .get("/metrics", "Metrics for Prometheus", metrics);
-    let all = explorer::declared().merge(interfold::routes()).merge(bundles::routes()).merge(own);
-    for_browsers(all.publish("Quorate validator").layer(Extension(listings))).with_state(node)
+    let all = explorer::declared()
+        .merge(interfold::routes())
+        .merge(bundles::routes())
+        .merge(super::overview::routes())
+        .merge(own);
+    super::web::with_page(for_browsers(all.publish("Quorate validator").layer(Extension(listings))).with_state(node))
 }
 
 async fn validator_set(State(node): Shared, Path((set_id,)): Path<(u64,)>) -> Reply<ValidatorSet> {

@@ -63,6 +63,15 @@ pub(super) fn held_manifest(explorer: &impl Explorer, version: &ProjectVersion) 
     Ok(held.filter(|signed| (signed.project_id, signed.manifest.version, signed.consensus_hash) == expected))
 }
 
+/// Its slug and its name, from the latest manifest that is held.
+pub(super) fn project_names(explorer: &impl Explorer, project: &Project) -> Result<Option<(String, String)>> {
+    let held = project.versions.iter().rev().find_map(|version| held_manifest(explorer, version).transpose());
+    Ok(held.transpose()?.map(|SignedManifest { manifest: Manifest { slug, listing, .. }, .. }| {
+        let name = listing["name"].as_str().filter(|name| !name.is_empty()).unwrap_or(&slug).into();
+        (slug, name)
+    }))
+}
+
 /// The last that has taken effect.
 pub(super) fn in_force(project: &Project, now: u64) -> Option<&ProjectVersion> {
     project.versions.iter().rfind(|version| version.effective_epoch <= project.epoch_length.epoch_at(now))

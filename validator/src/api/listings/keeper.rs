@@ -16,8 +16,8 @@ use tokio::task::block_in_place;
 
 use super::{
     Batch, EpochCounts, Listings,
+    endings::{Pass, RoundKeeper},
     epochs::EpochKeeper,
-    rounds::{Pass, RoundKeeper},
     stats::{Activity, Figures, minute},
 };
 use crate::{

@@ -3,6 +3,7 @@
 //! One task keeps them, from what the duties have stored, and off the duties' path. They trail by a moment, and are
 //! built afresh for a database that has none.
 
+mod endings;
 mod epochs;
 mod keeper;
 mod rounds;

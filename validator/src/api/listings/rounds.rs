@@ -1,39 +1,30 @@
-//! Lists each round when it is sealed, and stores its summary, receipt and events when it ends.
-
-use std::collections::BTreeMap;
+//! Reads lists of rounds. A page is one walk along each table, since a look-up for each row slows as the store grows.
 
 use alloy_primitives::B256;
-use anyhow::{Context, Result};
-use quorate_rules::{
-    necter::round_id::RoundId,
-    sealed::{body::RoundBody, round::RoundState},
-};
+use anyhow::Result;
+use quorate_rules::{necter::round_id::RoundId, sealed::round::RoundState};
 use quorate_storage::{
     Order, StoreError,
-    tables::{LISTING_MARKS, OUTCOMES, RECEIPT_ROUNDS},
+    tables::{OUTCOMES, RECEIPT_ROUNDS},
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{
-    Batch, Listings,
-    keeper::Tallies,
+    Listings,
     shelf::{Class, Row},
 };
 use crate::{
     api::{
-        events::{Event, EventType},
-        explorer::{Explorer, Progress},
-        rounds::{Outcome, RoundSummary, summarize},
+        explorer::Explorer,
+        rounds::{RoundSummary, summarize},
     },
-    archive::{RoundEntry, slot_key},
-    records::{from_json, get_json, json},
+    archive::RoundEntry,
+    records::from_json,
 };
 
-const MARK: &str = "rounds";
-const ROUNDS_PER_STEP: usize = 4096;
-/// A peer's certificate can still end a failed round, so each step looks at a few again.
-const FAILED_PER_STEP: usize = 64;
+type Summaries<'a> = Box<dyn Iterator<Item = Result<(Vec<u8>, RoundSummary)>> + 'a>;
+
 /// By tag.
 const ENDINGS: [(RoundKind, RoundState); 4] = [
     (RoundKind::Task, RoundState::Finalized),
@@ -62,11 +53,6 @@ pub struct RoundFilter {
 }
 
 impl RoundFilter {
-    /// Whether it needs more than the archive's own order.
-    pub fn is_narrow(&self) -> bool {
-        self.module.is_some() || self.kind.is_some() || self.state.is_some()
-    }
-
     fn takes(&self, class: &Class, (kind, state): (RoundKind, RoundState)) -> bool {
         class.is_of(self.project_id, self.module)
             && self.kind.is_none_or(|wanted| wanted == kind)
@@ -78,30 +64,46 @@ fn standing(summary: &RoundSummary) -> (RoundKind, RoundState) {
     (if matches!(summary.round_id, RoundId::Exec(_)) { RoundKind::Exec } else { RoundKind::Task }, summary.state)
 }
 
-fn class(summary: &RoundSummary) -> Class {
+pub fn class(summary: &RoundSummary) -> Class {
     let tag = ENDINGS.iter().position(|ending| *ending == standing(summary)).unwrap_or(ENDINGS.len());
     Class { project_id: summary.project_id, module: summary.module_address, tag: tag as u8 }
 }
 
-fn ending(class: &Class) -> Option<(RoundKind, RoundState)> {
+pub fn ending(class: &Class) -> Option<(RoundKind, RoundState)> {
     ENDINGS.get(usize::from(class.tag)).copied()
 }
 
 impl Listings {
-    /// Last sealed first.
-    pub(in crate::api) fn rounds_matching(
-        &self,
+    /// Last sealed first, or by slot if the only filter is a project. Those two lists follow the archive, and so never
+    /// trail it.
+    pub(in crate::api) fn rounds<'a>(
+        &'a self,
+        explorer: &'a impl Explorer,
         filter: &RoundFilter,
-        from: Option<&[u8]>,
+        from: Option<&'a [u8]>,
         limit: usize,
-    ) -> impl Iterator<Item = Row<RoundSummary>> + use<'_> {
-        let is_wanted = |class: &Class| ending(class).is_some_and(|ending| filter.takes(class, ending));
-        self.rounds.newest_first(&is_wanted, &|open| filter.takes(&class(open), standing(open)), from, limit)
-    }
-
-    /// `None` until the round is seen to have ended.
-    pub(in crate::api) fn outcome(&self, entry: &RoundEntry) -> Result<Option<Outcome>, StoreError> {
-        get_json(&self.db, OUTCOMES, slot_key(entry.slot))
+    ) -> Summaries<'a> {
+        let archive = explorer.archive();
+        let as_it_stands = |entry: &RoundEntry| anyhow::Ok(summarize(entry, (&explorer.progress(entry)?).into()));
+        match *filter {
+            RoundFilter { project_id: None, module: None, kind: None, state: None } => {
+                let ended = self.rounds.stored(|_| true, from, Order::Descending);
+                beside(archive.keys_newest_first(from), ended, move |key, ended| {
+                    ended.map_or_else(|| as_it_stands(&archive.entry(&key)?), Ok)
+                })
+            }
+            RoundFilter { project_id: Some(id), module: None, kind: None, state: None } => {
+                let outcomes = self.db.scan(OUTCOMES, id.as_slice(), from, Order::Descending);
+                beside(archive.newest_first(Some(id), from), outcomes, move |entry, outcome| {
+                    outcome.map_or_else(|| as_it_stands(&entry), |stored| Ok(summarize(&entry, from_json(&stored)?)))
+                })
+            }
+            _ => {
+                let is_wanted = |class: &Class| ending(class).is_some_and(|ending| filter.takes(class, ending));
+                let matches = |open: &RoundSummary| filter.takes(&class(open), standing(open));
+                Box::new(self.rounds.newest_first(&is_wanted, &matches, from, limit).map(|row| Ok(row?)))
+            }
+        }
     }
 
     pub(in crate::api) fn rounds_ending_with(
@@ -114,119 +116,19 @@ impl Listings {
     }
 }
 
-/// Positions are those of [`crate::archive::Archive::oldest_first`].
-#[derive(Default, Serialize, Deserialize)]
-struct Mark {
-    /// Every round before it is counted.
-    next: Vec<u8>,
-    /// Every round before it has ended.
-    oldest_open: Vec<u8>,
-}
-
-pub struct RoundKeeper {
-    next: Vec<u8>,
-    open: BTreeMap<Vec<u8>, (RoundEntry, RoundState)>,
-    next_failed: Option<Vec<u8>>,
-}
-
-/// One step's work on rounds.
-pub struct Pass<'a, E> {
-    pub explorer: &'a E,
-    pub listings: &'a Listings,
-    pub now: u64,
-    pub batch: &'a mut Batch,
-    pub tallies: &'a mut Tallies,
-}
-
-impl RoundKeeper {
-    pub fn resume(explorer: &impl Explorer, listings: &Listings) -> Result<Self> {
-        let Mark { next, oldest_open } = get_json(&listings.db, LISTING_MARKS, MARK)?.unwrap_or_default();
-        let mut open = BTreeMap::new();
-        for row in explorer.archive().oldest_first(&oldest_open) {
-            let (position, entry) = row?;
-            if position >= next {
-                break;
-            }
-            if listings.outcome(&entry)?.is_none() {
-                let outcome = Outcome::from(&explorer.progress(&entry)?);
-                listings.rounds.show(&position, Some(summarize(&entry, outcome)));
-                open.insert(position, (entry, outcome.state));
-            }
+/// Gives `show` each of `all`, with the row of `some` that is at its position. Both descend.
+fn beside<'a, A, S: 'a>(
+    all: impl Iterator<Item = Row<A>> + 'a,
+    some: impl Iterator<Item = Row<S>> + 'a,
+    show: impl Fn(A, Option<S>) -> Result<RoundSummary> + 'a,
+) -> Summaries<'a> {
+    let mut some = some.peekable();
+    Box::new(all.map(move |row| {
+        let ((position, one), mut same) = (row?, None);
+        while let Some(row) = some.next_if(|row| !matches!(row, Ok((at, _)) if *at < position)) {
+            let (at, other) = row?;
+            same = (at == position).then_some(other);
         }
-        Ok(Self { next, open, next_failed: None })
-    }
-
-    /// Gives the positions of the rounds that have ended, and whether more rounds wait to be counted.
-    pub fn step(&mut self, pass: &mut Pass<impl Explorer>) -> Result<(Vec<Vec<u8>>, bool)> {
-        let (first_new, mut counted) = (self.next.clone(), 0);
-        for row in pass.explorer.archive().oldest_first(&first_new).take(ROUNDS_PER_STEP) {
-            let (position, entry) = row?;
-            pass.tallies.sealed(&entry);
-            (self.next, counted) = ([&position[..], &[0]].concat(), counted + 1);
-            self.open.insert(position, (entry, RoundState::Pending));
-        }
-        let (is_behind, mut ended) = (counted == ROUNDS_PER_STEP, Vec::new());
-        for (position, (entry, state)) in self.open.range_mut(if is_behind { first_new.clone() } else { Vec::new() }..)
-        {
-            let progress = pass.explorer.progress(entry)?;
-            let (outcome, before) = (Outcome::from(&progress), *state);
-            *state = outcome.state;
-            if has_escalated(entry, before, outcome) {
-                pass.announce(EventType::RoundEscalated, entry);
-            }
-            if matches!(outcome.state, RoundState::Finalized | RoundState::Fallback | RoundState::Failed) {
-                pass.store(position, entry, &progress);
-                ended.push(position.clone());
-            } else if before != outcome.state || *position >= first_new {
-                pass.listings.rounds.show(position, Some(summarize(entry, outcome)));
-            }
-        }
-        ended.iter().for_each(|position| drop(self.open.remove(position)));
-        if counted + ended.len() > 0 {
-            let oldest_open = self.open.keys().next().unwrap_or(&self.next).clone();
-            pass.batch.changes.put(LISTING_MARKS, MARK, json(&Mark { next: self.next.clone(), oldest_open }));
-        }
-        self.revisit_failed(pass)?;
-        Ok((ended, is_behind))
-    }
-
-    fn revisit_failed(&mut self, pass: &mut Pass<impl Explorer>) -> Result<()> {
-        let has_failed = |class: &Class| ending(class).is_some_and(|(_, state)| state == RoundState::Failed);
-        let mut rows = pass.listings.rounds.stored(has_failed, self.next_failed.as_deref(), Order::Descending);
-        for row in rows.by_ref().take(FAILED_PER_STEP) {
-            let (position, failed) = row?;
-            let entry = pass.explorer.archive().by_id(&failed.round_id)?.context("a listed round is missing")?;
-            if let progress @ Progress::Final(_) = pass.explorer.progress(&entry)? {
-                pass.listings.rounds.delete(&mut pass.batch.changes, class(&failed), &position);
-                pass.store(&position, &entry, &progress);
-            }
-        }
-        self.next_failed = rows.next().transpose()?.map(|(position, _)| position);
-        Ok(())
-    }
-}
-
-/// A round can be escalated and certified between two looks, and then its votes show it if they were split.
-fn has_escalated(entry: &RoundEntry, before: RoundState, now: Outcome) -> bool {
-    let was_split = now.record.is_some_and(|(agreeing, audited)| audited && (1..entry.votes).contains(&agreeing));
-    before == RoundState::Pending && (now.state == RoundState::Escalated || was_split)
-}
-
-impl<E> Pass<'_, E> {
-    fn store(&mut self, position: &[u8], entry: &RoundEntry, progress: &Progress) {
-        let outcome = Outcome::from(progress);
-        let (summary, changes) = (summarize(entry, outcome), &mut self.batch.changes);
-        self.listings.rounds.put(changes, class(&summary), position, &summary);
-        changes.put(OUTCOMES, slot_key(entry.slot), json(&outcome));
-        if let (Progress::Final(body), Some(receipt_hash)) = (progress, summary.receipt_hash) {
-            changes.put(RECEIPT_ROUNDS, [receipt_hash.as_slice(), position].concat(), json(&entry.round_id));
-            self.tallies.finalized(entry, if let RoundBody::Committee(record) = body { Some(record) } else { None });
-            self.announce(EventType::RoundFinalized, entry);
-        }
-    }
-
-    fn announce(&mut self, kind: EventType, entry: &RoundEntry) {
-        let (module, round_id) = (Some(entry.module_address), Some(entry.round_id));
-        self.batch.events.push(Event { module, round_id, ..Event::new(kind, entry.slot.project_id, self.now) });
-    }
+        Ok((position, show(one, same)?))
+    }))
 }
