@@ -28,6 +28,8 @@ dist: build
 test-install: build
 	@scripts/setup.sh anvil
 	scripts/test-install.sh "$$(scripts/dist.sh "$(BIN)" "$(CARGO_TARGET_DIR)/dist")"
+	@# The git install left its own binaries in the build's place.
+	cargo build $(WORKSPACE)
 
 lint:
 	@scripts/setup.sh build lint

@@ -9,27 +9,30 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck source=/dev/null
 source scripts/anvil.sh
 has curl || install_system curl curl curl
-checkout=$PWD
 work=$(mktemp -d)
+clone="quorate-install-test-$$"
 
 clean_up() {
     local net
     for net in "$work"/*/net; do
         [[ ! -d $net ]] || "$net/../bin/quorate-testnet" down --dir "$net" || true
     done
-    rm -rf "$work"
+    rm -rf "$work" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/"$clone"-*
 }
 trap clean_up EXIT
+
+git clone --quiet --bare . "$work/$clone"
+commit=$(git -C "$work/$clone" rev-parse HEAD)
 
 # field NAME: the first string of that name in the JSON on standard input.
 field() { grep -o "\"$1\": *\"[^\"]*\"" | sed -n '1s/.*: *"\([^"]*\)"$/\1/p'; }
 
-# try PREFIX COMMIT
+# try PREFIX
 try() (
     cd "$1"
     PATH="$1/bin:$PATH"
     for program in quorate quorate-testnet; do
-        [[ $("$program" --version) == "$program "*"(${2:0:7}"* ]] || fail "$program does not name commit $2"
+        [[ $("$program" --version) == "$program "*"(${commit:0:7}"* ]] || fail "$program does not name commit $commit"
     done
     quorate-testnet up --dir net
     quorate-testnet advance --dir net --tasks 1 --contested 1 | tee advance.txt
@@ -50,10 +53,12 @@ for file in share/man/man1/quorate{,-history-export,-testnet-up}.1 share/zsh/sit
 done
 bash -n "$work/archive/share/bash-completion/completions/quorate"
 "$work/archive/bin/quorate" audit --network "$work"/archive/share/doc/quorate/samples/{network,contested-round}.json
-try "$work/archive" "$(git rev-parse HEAD)"
+try "$work/archive"
 
-commit=$(git rev-parse HEAD)
-(cd "$work" && announce cargo install --git "file://$checkout" --locked --root "$work/git" --target-dir "$target" \
-    quorate quorate-testnet)
-try "$work/git" "$commit"
+# Cargo would file the clone's crates under the same names as the checkout's, and could take either for the other. A
+# wrapper, even one that does nothing, gives them names of their own and leaves the dependencies shared. A new URL makes
+# a new checkout, whose files are newer than whatever an earlier run built.
+(cd "$work" && announce env RUSTC_WORKSPACE_WRAPPER="$(command -v env)" \
+    cargo install --git "file://$work/$clone" --locked --root "$work/git" --target-dir "$target" quorate quorate-testnet)
+try "$work/git"
 echo "Both installs ran a testnet to an audited round."
