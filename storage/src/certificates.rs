@@ -111,6 +111,18 @@ impl Certificates {
         Ok(wire::JournalPage { roots, next: Some(next) })
     }
 
+    /// Each comes with a position that `from` accepts.
+    pub fn newest_first(
+        &self,
+        from: Option<&[u8]>,
+    ) -> impl Iterator<Item = Result<(Vec<u8>, CertifiedBatch), StoreError>> {
+        self.db.scan(JOURNAL, &[], from, Order::Descending).map(|row| {
+            let (position, root) = row?;
+            let batch = self.batch(field("root", &root)?)?;
+            Ok((position, batch.ok_or_else(|| StoreError::Damaged("a batch in the journal is missing".into()))?))
+        })
+    }
+
     pub fn peer_cursor(&self, peer: B256) -> Result<wire::JournalCursor, StoreError> {
         Ok(wire::JournalCursor::decode(self.db.get(JOURNAL_CURSORS, peer)?.unwrap_or_default().as_slice())?)
     }

@@ -1,9 +1,8 @@
 //! Tells what a lie costs and what honest work earns.
 
-use alloy_primitives::utils::format_ether;
 use anyhow::{Context, Result};
 use quorate::{api::Page, hub::CertifiedTable};
-use quorate_rules::{necter::amount::Amount, sealed::reputations::Reputations};
+use quorate_rules::sealed::reputations::Reputations;
 
 use super::line;
 use crate::{
@@ -12,10 +11,6 @@ use crate::{
     drive::{Driver, mine_in_place},
     hub::Slash,
 };
-
-fn necta(amount: Amount) -> String {
-    format!("{} NECTA", format_ether(amount.0).trim_end_matches('0').trim_end_matches('.'))
-}
 
 /// A committee's rounds have a liar and earn rewards. Fallback rounds have neither.
 pub async fn tell(net: &Testnet, driver: &Driver<'_>, epoch: u64, had_committees: bool) -> Result<()> {
@@ -30,7 +25,7 @@ pub async fn tell(net: &Testnet, driver: &Driver<'_>, epoch: u64, had_committees
     let (amount, slash) = eventually(driver.patience, proposed).await?;
     line(
         "evidence",
-        format!("the Hub verified it, and proposed a slash of {} for miner {}", necta(amount), slash.node_id),
+        format!("the Hub verified it, and proposed a slash of {} for miner {}", amount.in_necta(), slash.node_id),
     );
 
     driver.next_epoch().await?.1?;
@@ -39,7 +34,7 @@ pub async fn tell(net: &Testnet, driver: &Driver<'_>, epoch: u64, had_committees
     let certified: CertifiedTable =
         net.validators[0].get(&format!("/v1/reputations/{}/{epoch}", slash.project_id)).await?;
     let table: Reputations = serde_json::from_str(certified.table.get())?;
-    let (units, gross, liars) = (paid.totals.units, necta(paid.totals.gross), table.of(&slash.subscription_id));
+    let (units, gross, liars) = (paid.totals.units, paid.totals.gross.in_necta(), table.of(&slash.subscription_id));
     line("close", format!("epoch {epoch}: {units} units earn {gross}, and the liar's reputation falls to {liars}"));
 
     let settled = driver.await_settlement(epoch).await?;
@@ -49,6 +44,6 @@ pub async fn tell(net: &Testnet, driver: &Driver<'_>, epoch: u64, had_committees
     net.chain.mine_at(settled.claimableAt.max(driver.now().await?)).await?;
     let best = paid.receipt.body.compute_units.iter().max_by_key(|row| row.units).context("nobody was paid")?;
     let claimed = driver.claim(epoch, best.miner).await?;
-    line("", format!("an hour later, a miner claims {} with a Merkle proof", necta(claimed)));
+    line("", format!("an hour later, a miner claims {} with a Merkle proof", claimed.in_necta()));
     Ok(())
 }

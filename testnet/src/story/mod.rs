@@ -92,18 +92,19 @@ pub async fn tell(net: &Testnet) -> Result<()> {
 
     write_json(&net.dir.join("certificate.json"), &certificate)?;
     let (program, dir) = (std::env::current_exe()?, net.dir.display());
-    print("\nRunning until Ctrl-C. In another terminal, try:");
+    print(format!("\nRunning until Ctrl-C. Watch it at {}/ui/, or in another terminal try:", validator.url));
     print(format!(
         "  export PATH={:?}:\"$PATH\"; cd {dir:?}",
         program.parent().context("no folder")?,
         dir = dir.to_string()
     ));
     print("  quorate verify --network network.json certificate.json");
+    print(format!("  quorate export round {last} --api {} > round.json", validator.url));
+    print("  quorate audit --network network.json round.json");
     print("  quorate status --config validator-0/quorate.toml");
     print("  quorate evidence list --config validator-0/quorate.toml");
     print(format!("  {trace}"));
     print("  quorate-testnet advance --dir . --tasks 20 --contested 2");
-    print(format!("  curl {}/v1/explorer/rounds", validator.url));
     Ok(())
 }
 

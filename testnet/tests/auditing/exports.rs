@@ -83,7 +83,8 @@ async fn rounds_and_epochs_audit_offline_and_no_changed_field_goes_unnoticed() {
     let marks = ["voted a WRONG result", "voted TWO results", "declined", "did not answer", "was not called"];
     says(&audit(network, &contested, &[]), 0, &[&marks[..], &["gives \"168\"", "Hub's word", "All holds"]].concat());
     says(&audit(network, &clean, &[]), 0, &["clean: 5 valid votes agree", "round.audit_block"]);
-    says(&audit(network, &whole, &[]), 0, &["2 redrawn", "9 units earn 9000000000000000 wei"]);
+    // Five voters of the clean round, and a primary and two backups of the other.
+    says(&audit(network, &whole, &[]), 0, &["2 redrawn", "8 units earn 8000000000000000 wei"]);
     let (network, contested_path) = (network.to_str().unwrap(), contested.to_str().unwrap());
     says(
         &quorate(&["committee", "--bundle", contested_path, "--network", network]),

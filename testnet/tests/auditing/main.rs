@@ -8,6 +8,7 @@ mod explaining;
 mod exports;
 mod hostile;
 mod tampering;
+mod web;
 
 use std::{path::Path, process::Output};
 

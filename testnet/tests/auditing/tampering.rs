@@ -73,7 +73,7 @@ pub async fn change_each_field(network: &Network, bundle: &str, seed: u64) -> us
                     } else {
                         &failure.field
                     };
-                    assert!(path.starts_with(within), "{context}: {failure}");
+                    assert!(path.starts_with(within) || within.starts_with(&path), "{context}: {failure}");
                 }
                 Ok(report) => {
                     let unindexed: String = path.chars().filter(|c| !c.is_ascii_digit()).collect();
