@@ -1,6 +1,6 @@
 //! Modules, executions, and the signatures around a receipt. Executions run in real worker processes.
 
-use std::{collections::BTreeMap, env, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use alloy_primitives::{hex, keccak256};
 use anyhow::{Context, Result};
@@ -30,7 +30,7 @@ pub struct Runtime {
 impl Runtime {
     pub fn new() -> Result<Self> {
         let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { pool: WorkerPool::new(env::current_exe()?, DEADLINE), tokio })
+        Ok(Self { pool: WorkerPool::of_this_program(DEADLINE), tokio })
     }
 
     pub fn answer(&self, group: &str, input: Input) -> Result<Value> {

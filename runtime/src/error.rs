@@ -36,6 +36,9 @@ pub enum ExecuteError {
     Stateful(String),
     #[error("the task was still running at its deadline of {0:?}")]
     Deadline(Duration),
+    /// The task never ran, so it cannot be to blame.
+    #[error("cannot start a worker from {0}")]
+    Start(String),
     #[error("the worker process failed: {0}")]
     Worker(String),
     /// The host ran out of memory or native stack, which another host may not.
@@ -48,7 +51,7 @@ impl ExecuteError {
     pub fn is_refusal(&self) -> bool {
         match self {
             Self::UnknownFunction(_) | Self::GasLimit(_) | Self::InputTooLarge(_) | Self::Stateful(_) => true,
-            Self::Deadline(_) | Self::Worker(_) | Self::Host(_) => false,
+            Self::Deadline(_) | Self::Start(_) | Self::Worker(_) | Self::Host(_) => false,
         }
     }
 }

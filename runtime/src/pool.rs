@@ -34,6 +34,11 @@ impl WorkerPool {
         Self { program, deadline, cores, running, places, idle: Mutex::default() }
     }
 
+    /// Starts workers from the running binary, even after an upgrade has replaced its file.
+    pub fn of_this_program(deadline: Duration) -> Self {
+        Self::new("/proc/self/exe".into(), deadline)
+    }
+
     /// Dropping the future kills the call's worker.
     pub async fn execute(&self, module: &Arc<Module>, call: Call) -> Result<Execution, ExecuteError> {
         let func_id = call.admit(module)?;
@@ -79,7 +84,7 @@ impl WorkerPool {
             }
         }
         Worker::spawn(&self.program)
-            .map_err(|error| ExecuteError::Worker(format!("cannot start {}: {error}", self.program.display())))
+            .map_err(|error| ExecuteError::Start(format!("{}: {error}", self.program.display())))
     }
 
     fn take_idle(&self, module: &Module) -> Option<Worker> {

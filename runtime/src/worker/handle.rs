@@ -23,7 +23,13 @@ pub struct Worker {
 impl Worker {
     pub fn spawn(program: &Path) -> io::Result<Self> {
         let mut command = Command::new(program);
-        command.arg("worker").env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .arg0("quorate")
+            .arg("worker")
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut process = command.kill_on_drop(true).spawn()?;
         let (requests, replies) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok(Self { process, requests, replies: BufReader::new(replies), module: None })

@@ -78,7 +78,7 @@ pub async fn run(network: &Network, keys: Vec<NodeKey>, drills: Option<SocketAdd
         network_id: network.id(),
         keys: keys.into_iter().map(|key| (key.public_key(), key)).collect(),
         hub: HubClient::new(hub_url.parse()?, network, NodeKey::from_seed(random_secret()))?,
-        workers: WorkerPool::new(std::env::current_exe()?, WORKER_DEADLINE),
+        workers: WorkerPool::of_this_program(WORKER_DEADLINE),
         modules: Default::default(),
         script: Default::default(),
         outcomes: Default::default(),

@@ -1,6 +1,11 @@
 //! Bundles made to hang, exhaust or mislead an auditor. Their one validator and their Hub sign anything.
 
-use std::{fs, io::Write, process::Output};
+use std::{
+    fs,
+    io::Write,
+    path::Path,
+    process::{Command, Output, Stdio},
+};
 
 use alloy_primitives::{Address, B256};
 use flate2::{Compression, write::DeflateEncoder};
@@ -24,7 +29,7 @@ use quorate_testnet::sample;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 use serde_json::{Value, json};
 
-use crate::{audit, says};
+use crate::{audit, harness::TESTNET, says};
 
 const ESCAPES: &str = "\u{1b}]0;x\u{7}\u{9b}2J\u{202e}\r";
 
@@ -105,6 +110,19 @@ fn the_shipped_bundle_holds_however_it_was_saved_and_no_part_of_it_does() {
     says(&run(network, format!("{bundle}{bundle}"), &[]), 2, &["more after its end"]);
     says(&run(network, bundle.replacen(r#""v":1"#, r#""v":2"#, 1), &[]), 2, &["version 2 is not supported"]);
     says(&run(network.replace("quorate-testnet", "another"), bundle, &[]), 1, &["did not seal"]);
+}
+
+#[test]
+fn workers_start_after_an_upgrade_has_removed_the_running_binary() {
+    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = dir.path().join("quorate");
+    fs::hard_link(Path::new(TESTNET).with_file_name("quorate"), &program).unwrap();
+    let mut audit = Command::new(&program);
+    audit.args(["audit", "--network", "/dev/stdin", "../samples/contested-round.json"]);
+    let mut audit = audit.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    fs::remove_file(program).unwrap();
+    audit.stdin.take().unwrap().write_all(include_bytes!("../../../samples/network.json")).unwrap();
+    says(&audit.wait_with_output().unwrap(), 0, &["All holds"]);
 }
 
 #[test]

@@ -36,7 +36,7 @@ impl Audit {
         let (network, progress) = (read_json("the network file", &self.network)?, Progress::new());
         let auditor = Auditor {
             network: &network,
-            workers: WorkerPool::new(std::env::current_exe()?, Duration::from_secs(self.deadline_secs)).into(),
+            workers: WorkerPool::of_this_program(Duration::from_secs(self.deadline_secs)).into(),
             rpc_url: self.rpc_url.map(|url| http_url("--rpc-url", &url)).transpose()?,
             progress: &|read, total, rounds| {
                 progress.show(read, total, || format!("of the submissions; {rounds} rounds audited"))

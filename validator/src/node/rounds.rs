@@ -94,6 +94,7 @@ impl Node {
         self.metrics.executed(if executed.is_ok() { "receipt" } else { "none" });
         executed.map(|execution| execution.receipt).map_err(|error| match error {
             ExecuteError::Deadline(_) => Setback::Final(error.to_string()),
+            ExecuteError::Start(_) => Setback::Unavailable(error.to_string()),
             _ if error.is_refusal() => Setback::Final(error.to_string()),
             _ => Setback::Crashed(error.to_string()),
         })

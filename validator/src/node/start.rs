@@ -70,7 +70,7 @@ pub async fn run(config: Config) -> Result<()> {
         certificates: Certificates::new(db.clone())?,
         locker: Locker::new(db.clone()),
         hub: hub_url.map(|url| HubClient::new(url, &network, identity.node_key().clone())).transpose()?,
-        workers: WorkerPool::new(std::env::current_exe()?, config.worker_deadline),
+        workers: WorkerPool::of_this_program(config.worker_deadline),
         alarms: Alarms::new(&config.data_dir),
         metrics: Metrics::new(),
         stored: watch::Sender::new(()),
