@@ -227,7 +227,9 @@ fn engine_options(create: bool) -> Options {
     // The default mode would drop everything after a damaged record and say nothing.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
     options.set_track_and_verify_wals_in_manifest(true);
-    options.set_max_open_files(64);
+    options.set_max_open_files(192);
+    // By default those are spread over 64 shards, and files in one shard keep closing each other.
+    options.set_table_cache_num_shard_bits(0);
     options.set_keep_log_file_num(2);
     options.set_max_log_file_size(1 << 20);
     options.set_max_total_wal_size(32 << 20);
