@@ -72,7 +72,7 @@ async fn a_committee_is_certified(net: &Net, driver: &Driver<'_>) -> Sortition {
     let verified = quorate(&["verify", "--network", network, file.to_str().unwrap()]);
     assert!(verified.status.success(), "{}", text(&verified));
     assert_eq!(driver.publisher_of(e3_id, Stage::KEY_PUBLISHED).await.unwrap(), members(&sortition)[0]);
-    assert!(text(&quorate(&["status", "--config", net.config(0)])).contains("interfold  1 request"));
+    assert!(text(&quorate(&["status", "--config", net.config(0)])).contains("interfold   1 request"));
     sortition
 }
 

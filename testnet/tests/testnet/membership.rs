@@ -66,7 +66,7 @@ async fn only_a_valid_and_finalized_announcement_is_certified() {
     let handovers = async || anyhow::Ok(net.validators[3].get::<Handovers>("/v1/handovers").await?.handovers);
     until(async || Ok(handovers().await?.len() == 1)).await;
     quorate_proto::Lineage::from(&net.network).follow(&handovers().await.unwrap()[0]).unwrap();
-    assert!(net.status(3).await.unwrap().membership.unwrap().contains("it leaves at"));
+    assert!(net.status(3).await.unwrap().membership.unwrap().contains("it leaves on"));
     let latest = quorate_chain::settlement::bindings::CertificateVerifier::latestSetIdCall {};
     until(async || {
         mine_in_place(&net.chain, &[]).await?;

@@ -6,7 +6,7 @@ use quorate_chain::{Chronicle, Logged, contracts::Staking::StakingEvents};
 use quorate_rules::necter::{amount::Amount, canon::Canonical, round_id::RoundId};
 
 use super::Answer;
-use crate::{evidence::Evidence, node::Node};
+use crate::{evidence::Evidence, node::Node, process::date};
 
 const MAX_SHOWN: usize = 10;
 
@@ -35,9 +35,8 @@ pub async fn explain(node: &Node, chronicle: &Chronicle, events: &[Logged]) -> V
             }
             _ => None,
         });
-        let remedy = ending
-            .is_none()
-            .then(|| format!("ask the arbiter to cancel it before chain time {}", proposed.executableAt));
+        let remedy =
+            ending.is_none().then(|| format!("ask the arbiter to cancel it before {}", date(proposed.executableAt)));
         let (latest, outcome) = ending.unwrap_or((logged, format!("A slash of {amount} is pending.")));
         let (why, round_id) = match offence(node, hash).await {
             Ok((deed, round_id)) => (format!("It {deed}; the evidence holds."), Some(round_id)),

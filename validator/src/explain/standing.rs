@@ -15,7 +15,7 @@ use quorate_rules::{
 use tokio::task::block_in_place;
 
 use super::{Answer, Miner};
-use crate::node::Node;
+use crate::{node::Node, process::date};
 
 /// The rule that a subscription fails, the kind of event that made it fail, and the remedy.
 type Cause = (String, fn(&Change) -> bool, String);
@@ -104,7 +104,7 @@ fn on_chain(snapshot: &Snapshot, events: &[Logged]) -> Option<Cause> {
     let (held, top_up) =
         (Amount(collateral).in_necta(), format!("top up by at least {}", short.max(Amount::wei(1)).in_necta()));
     if let Some(release_at) = release_at {
-        let remedy = format!("withdraw it from chain time {release_at} on, and then {bond_again}");
+        let remedy = format!("withdraw it after {}, and then {bond_again}", date(release_at));
         Some(("it was unbonding".into(), |change| matches!(change, Change::UnbondStarted { .. }), remedy))
     } else if jailed {
         Some((

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Node;
 use crate::{
     alarms::Alarm,
-    process::unix_time,
+    process::{date, unix_time},
     secureweave::{self, EvmSink, SettlementStatus},
 };
 
@@ -112,13 +112,14 @@ impl Node {
     fn membership(&self, now: u64) -> Option<String> {
         if let Ok(Some((leaves_at, awaited))) = self.farewell() {
             return Some(format!(
-                "it leaves at chain time {leaves_at}, and before it stops waits for {}",
+                "it leaves on {}, and before it stops waits for {}",
+                date(leaves_at),
                 awaited.unwrap_or("nothing more")
             ));
         }
         let lineage = self.lineage();
         let joins = lineage.sets().iter().find(|set| set.active_from() > now && set.seat_of(&self.member).is_some());
-        let when = joins.map(|set| format!("it joins with set {} at chain time {}", set.id(), set.active_from()));
+        let when = joins.map(|set| format!("it joins with set {} on {}", set.id(), date(set.active_from())));
         lineage
             .serving(now)
             .seat_of(&self.member)
