@@ -34,8 +34,12 @@ impl Sim {
         claims[0].digest = !claims[0].digest;
         let wrong = Batch::new(claims).unwrap();
         self.batches.insert(wrong.root(), wrong.clone());
-        for (signer, lie) in self.liars.clone() {
-            let sign = |root| self.node(signer).sign(&self.set, root);
+        // They sign in every set that they are in, whichever the claim belongs to.
+        let seats =
+            self.sets.iter().flat_map(|set| self.liars.iter().map(move |(&liar, &lie)| (set.clone(), liar, lie)));
+        for (set, liar, lie) in seats.collect::<Vec<_>>() {
+            let Some(signer) = self.seat(liar, &set) else { continue };
+            let sign = |root| self.node(liar).sign(&set, root);
             let garbage = SignatureBytes::repeat_byte(0xff);
             let said = match lie {
                 Lie::Silence => vec![],
@@ -45,7 +49,8 @@ impl Sim {
                 Lie::Garbage => vec![(root, garbage)],
                 Lie::Flood(roots) => (0..roots).map(|_| (B256::new(self.rng.random()), garbage)).collect(),
             };
-            said.into_iter().for_each(|(root, signature)| self.gossip(Attestation { signer, root, signature }));
+            said.into_iter()
+                .for_each(|(root, signature)| self.gossip(set.id(), Attestation { signer, root, signature }));
         }
     }
 }

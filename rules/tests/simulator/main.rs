@@ -15,6 +15,7 @@ mod project;
 mod referee;
 mod rounds;
 mod seeds;
+mod sets;
 mod sim;
 mod stories;
 mod storms;

@@ -17,8 +17,8 @@ impl Sim {
         from != to && is_up(from) && is_up(to) && self.cut_off.contains(&from) == self.cut_off.contains(&to)
     }
 
-    pub fn gossip(&mut self, attestation: Attestation) {
-        let (set, from) = (self.set.clone(), attestation.signer);
+    pub fn gossip(&mut self, set_id: u64, attestation: Attestation) {
+        let (set, from) = (self.set(set_id), self.number_of(set_id, attestation.signer));
         let wire = attestation.encode(NETWORK_ID, &set, self.node(from).identity.node_key(), self.now);
         // Every receiver would read the same bytes alike, so they are read once.
         let heard = Attestation::authenticate(&wire, NETWORK_ID, &set).unwrap();
@@ -27,7 +27,7 @@ impl Sim {
             for _ in 0..copies {
                 if self.can_reach(from, to) && !self.chance(self.weather.loss) {
                     let delay = self.rng.random_range(1..=self.weather.longest_delay);
-                    self.after(delay, Event::Heard(to, heard));
+                    self.after(delay, Event::Heard { to, set_id, attestation: heard });
                 }
             }
         }

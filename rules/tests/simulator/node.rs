@@ -8,9 +8,9 @@ use quorate_proto::{Batch, CertifiedBatch, ClaimKey, Identity, ValidatorSet, bls
 use quorate_rules::{
     Millis,
     blocks::Block,
-    duties::{Action, Duties, Input, KnownSets, ProjectEpoch, Setback},
+    duties::{Action, Duties, Input, ProjectEpoch, Setback},
     necter::{canon::Canonical, eligibility::Facts, epoch::EpochLength},
-    quorum,
+    quorum::{self, Fault},
     sealed::{
         close::Obstacle,
         examine::{Verdict, examine},
@@ -40,6 +40,8 @@ pub struct Node {
     /// Counts crashes, so that no work of a dead process reaches the next.
     pub life: u32,
     pub endpoint_down: bool,
+    /// The chain time from which it sees each later set as finalized.
+    pub sees_sets_at: Vec<u64>,
 }
 
 /// What a crash loses.
@@ -52,7 +54,7 @@ pub struct Process {
 
 impl Node {
     pub fn new(identity: Identity) -> Self {
-        Self { identity, disk: Disk::default(), process: None, life: 0, endpoint_down: false }
+        Self { identity, disk: Disk::default(), process: None, life: 0, endpoint_down: false, sees_sets_at: vec![] }
     }
 
     pub fn sign(&self, set: &ValidatorSet, root: B256) -> SignatureBytes {
@@ -64,7 +66,7 @@ impl Sim {
     pub fn start(&mut self, me: u32) {
         let duties = Duties::new(
             NETWORK_ID,
-            std::slice::from_ref(&self.set),
+            &self.sets[..1],
             self.node(me).identity.member(),
             SETTINGS,
             self.node(me).disk.resume(),
@@ -82,8 +84,8 @@ impl Sim {
         let (now, life) = (self.now, self.node(me).life);
         let Some(process) = &mut self.node_mut(me).process else { return };
         for action in process.duties.step(now, input) {
-            if let Action::Quorum(_, quorum::Action::Sign(batch)) = &action {
-                self.judge_decision(batch);
+            if let Action::Quorum(set_id, quorum::Action::Sign(batch)) = &action {
+                self.judge_decision(*set_id, batch);
             }
             // Polls are most of the actions, and a crash between two of them would show little.
             if !matches!(action, Action::Pull(_) | Action::PullClose(_) | Action::CatchUp(_)) && self.crashes_now(me) {
@@ -92,9 +94,9 @@ impl Sim {
             match action {
                 Action::Finished(cursor) => drop(self.node_mut(me).disk.open.remove(&cursor)),
                 Action::CloseFinished(cursor) => drop(self.node_mut(me).disk.open_closes.remove(&cursor)),
-                Action::Quorum(_, quorum::Action::Accuse(signing)) => {
-                    if signing.verify(NETWORK_ID, &self.set).is_ok() {
-                        self.note(me, Note::Convicted(signing.signer));
+                Action::Quorum(set_id, quorum::Action::Accuse(signing)) => {
+                    if signing.verify(NETWORK_ID, &self.set(set_id)).is_ok() {
+                        self.note(me, Note::Convicted(self.number_of(set_id, signing.signer)));
                     }
                 }
                 Action::Watch(watch) => drop(self.node_mut(me).disk.watches.insert(watch.epoch, watch)),
@@ -105,8 +107,13 @@ impl Sim {
                     self.note(me, Note::Ruled(ruling));
                 }
                 Action::Report(report) => self.note(me, Note::Report(report)),
-                Action::Quorum(_, quorum::Action::Report(fault)) => self.note(me, Note::Fault(fault)),
-                Action::Quorum(_, quorum::Action::Gossip(attestation)) => self.gossip(attestation),
+                Action::Quorum(set_id, quorum::Action::Report(mut fault)) => {
+                    if let Fault::BadSignature { peer, .. } | Fault::Dissent { peer, .. } = &mut fault {
+                        *peer = self.number_of(set_id, *peer);
+                    }
+                    self.note(me, Note::Fault(fault));
+                }
+                Action::Quorum(set_id, quorum::Action::Gossip(attestation)) => self.gossip(set_id, attestation),
                 action => {
                     let takes = self.duration_of(&action);
                     self.after(takes, Event::Perform { me, life, action });
@@ -119,8 +126,7 @@ impl Sim {
         let head = self.chain.head();
         let Node { process: Some(process), endpoint_down: false, .. } = self.node_mut(me) else { return };
         if process.head.replace(head) != Some(head) {
-            let known = KnownSets { sets: vec![self.set.clone()], uncertified: vec![], until: head.timestamp + 86_400 };
-            self.feed(me, Input::Sets(known));
+            self.feed(me, Input::Sets(self.read_sets(me)));
             self.feed(me, Input::Head { head, projects: PROJECTS.clone() });
         }
     }
@@ -170,18 +176,21 @@ impl Sim {
                 }
                 Input::CaughtUp(peer)
             }
-            Action::Quorum(_, quorum::Action::Sign(batch)) => return self.sign(me, batch),
-            Action::Quorum(_, quorum::Action::Check(check)) => Input::Quorum(0, quorum::Input::Checked(check.run())),
+            Action::Quorum(set_id, quorum::Action::Sign(batch)) => return self.sign(me, set_id, batch),
+            Action::Quorum(set_id, quorum::Action::Check(check)) => {
+                Input::Quorum(set_id, quorum::Input::Checked(check.run()))
+            }
             Action::Quorum(_, quorum::Action::Store { certified, bodies }) => {
                 return self.store(me, certified, &bodies);
             }
-            Action::Quorum(_, quorum::Action::AskClaims { peer, root }) => {
-                let batch = match &self.node(peer).process {
+            Action::Quorum(set_id, quorum::Action::AskClaims { peer, root }) => {
+                let asked = self.number_of(set_id, peer);
+                let batch = match &self.node(asked).process {
                     Some(process) => process.duties.signed_batch(&root),
                     None => self.batches.get(&root),
                 };
-                let Some(batch) = batch.cloned().filter(|_| self.can_reach(me, peer)) else { return };
-                Input::Quorum(0, quorum::Input::PeerClaims { peer, batch })
+                let Some(batch) = batch.cloned().filter(|_| self.can_reach(me, asked)) else { return };
+                Input::Quorum(set_id, quorum::Input::PeerClaims { peer, batch })
             }
             immediate => unreachable!("{immediate:?} is performed when it is given"),
         };
@@ -265,16 +274,16 @@ impl Sim {
         Some(if crashed.insert(key) { Setback::Crashed(problem) } else { Setback::Unavailable(problem) })
     }
 
-    fn sign(&mut self, me: u32, batch: Batch) {
+    fn sign(&mut self, me: u32, set_id: u64, batch: Batch) {
         let refused = self.node_mut(me).disk.record(&batch);
         if self.crashes_now(me) {
             return;
         }
         if refused.is_empty() {
-            let (root, signature) = (batch.root(), self.node(me).sign(&self.set, batch.root()));
+            let (root, signature) = (batch.root(), self.node(me).sign(&self.set(set_id), batch.root()));
             self.note(me, Note::Signed(batch.clone()));
             self.let_liars_answer(&batch);
-            self.answer(me, Input::Quorum(0, quorum::Input::Signed { root, signature }));
+            self.answer(me, Input::Quorum(set_id, quorum::Input::Signed { root, signature }));
         }
         refused.into_iter().for_each(|key| self.answer(me, Input::Refused { key, reason: "another digest".into() }));
     }

@@ -67,8 +67,9 @@ impl Sim {
     }
 
     /// Judges a validator's wish to sign, before its signing log has a say.
-    pub fn judge_decision(&self, batch: &Batch) {
+    pub fn judge_decision(&self, set_id: u64, batch: &Batch) {
         for claim in batch.claims() {
+            assert_eq!(set_id, self.set_at(claim.at).id(), "{claim:?} is another set's to sign");
             self.require_true(claim);
             assert!(claim.kind != Kind::Round || claim.at <= self.chain.clock, "a round of an epoch yet to begin");
             let is_close = matches!(claim.kind, Kind::Rewards | Kind::Reputation);
@@ -91,13 +92,15 @@ impl Sim {
         if self.referee.verified.contains(certified) {
             return;
         }
+        let set = self.set_at(claims[0].at);
         for claim in claims {
+            assert_eq!(set.id(), self.set_at(claim.at).id(), "one root holds the claims of two sets");
             self.require_true(claim);
             let first = self.referee.certified.entry(claim.key()).or_insert(*claim);
             assert_eq!(first, claim, "a subject has two certified digests");
         }
-        assert!(3 * certified.signers.len() > 2 * self.members().len(), "{:?} are no quorum", certified.signers);
-        certified.verify(NETWORK_ID, &self.set).unwrap();
+        assert!(3 * certified.signers.len() > 2 * set.members().len(), "{:?} are no quorum", certified.signers);
+        certified.verify(NETWORK_ID, &set).unwrap();
         self.referee.verified.push(certified.clone());
     }
 
@@ -108,6 +111,11 @@ impl Sim {
             let beacons = self.chain.boundaries_ever(beacon_time(at / 3600)).map(|found| found.before);
             let deep = beacons.filter(|&block| self.chain.greatest_depth(block) >= SETTINGS.confirmations);
             return deep.map(|block| self.set_hash(at / 3600, block)).collect();
+        }
+        if let Some(handover) =
+            self.sets[1..].iter().map(|set| set.handover_claim()).find(|claim| (claim.key(), claim.at) == (key, at))
+        {
+            return [handover.digest].into();
         }
         if let Some(truth) =
             self.hub.close_truths.get(&key).or(self.interfold.truths.get(&key)).filter(|truth| truth.at == at)
@@ -136,7 +144,7 @@ impl Sim {
 
     fn require_true(&self, claim: &Claim) {
         let truths = self.true_digests(claim.key(), claim.at);
-        let is_well_timed = claim.kind == Kind::Interfold || claim.at.is_multiple_of(3600);
+        let is_well_timed = matches!(claim.kind, Kind::Interfold | Kind::Validators) || claim.at.is_multiple_of(3600);
         assert!(is_well_timed && truths.contains(&claim.digest), "{claim:?} is not among {truths:?}");
     }
 

@@ -51,7 +51,7 @@ impl Weather {
 
 pub enum Event {
     Tick,
-    Heard(u32, Attestation),
+    Heard { to: u32, set_id: u64, attestation: Attestation },
     Perform { me: u32, life: u32, action: Action },
     Answer { me: u32, life: u32, input: Input },
     Restart(u32),
@@ -64,7 +64,8 @@ pub struct Sim {
     pub chain: Chain,
     pub hub: Hub,
     pub interfold: Deployment,
-    pub set: Arc<ValidatorSet>,
+    /// By id.
+    pub sets: Vec<Arc<ValidatorSet>>,
     pub liars: BTreeMap<u32, Lie>,
     /// These reach each other, and nobody else.
     pub cut_off: BTreeSet<u32>,
@@ -79,11 +80,17 @@ pub struct Sim {
 impl Sim {
     /// Starts `n` validators shortly before the first epoch's beacon time.
     pub fn new(seed: u64, n: u8) -> Self {
+        Self::with_newcomers(seed, n, 0)
+    }
+
+    /// The newcomers run from the start, and are in no set yet.
+    pub fn with_newcomers(seed: u64, n: u8, newcomers: u8) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
         let identity = |id| Identity::new(SecretKey::from_bytes(B256::with_last_byte(id).as_slice()).unwrap());
         let mut identities: Vec<_> = (1..=n).map(identity).collect();
         let set = ValidatorSet::new(0, 0, identities.iter().map(Identity::member).collect()).unwrap();
         identities.sort_by_key(|identity| set.index_of(&identity.node_key().public_key()));
+        identities.extend((n + 1..=n + newcomers).map(identity));
         let mut sim = Self {
             chain: Chain::new(beacon_time(FIRST_EPOCH) - rng.random_range(2 * BLOCK_SECS..8 * BLOCK_SECS)),
             rng,
@@ -91,7 +98,7 @@ impl Sim {
             weather: Weather::CALM,
             hub: Hub::default(),
             interfold: Deployment::default(),
-            set: Arc::new(set),
+            sets: vec![set.into()],
             liars: BTreeMap::new(),
             cut_off: BTreeSet::new(),
             batches: BTreeMap::new(),
@@ -116,7 +123,9 @@ impl Sim {
             self.now = next.key().0;
             match next.remove() {
                 Event::Tick => self.tick(),
-                Event::Heard(to, attestation) => self.feed(to, Input::Quorum(0, quorum::Input::Heard(attestation))),
+                Event::Heard { to, set_id, attestation } => {
+                    self.feed(to, Input::Quorum(set_id, quorum::Input::Heard(attestation)))
+                }
                 Event::Perform { me, life, action } if self.node(me).life == life => self.perform(me, action),
                 Event::Perform { .. } => {}
                 Event::Answer { me, life, input } => self.feed_in_life(me, life, input),

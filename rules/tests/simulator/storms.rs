@@ -29,6 +29,19 @@ fn seven_validators_weather_storms() {
 }
 
 #[test]
+fn a_handover_weathers_storms() {
+    for_each_seed(0..24, |seed| {
+        // From one more member to a set that shares nobody with the first.
+        let (leavers, newcomers) = [(0, 1), (1, 2), (1, 1), (4, 4)][seed as usize % 4];
+        let mut sim = Sim::with_newcomers(seed, 4, newcomers);
+        sim.announce(sim.members().skip(leavers), start(FIRST_EPOCH + 1));
+        corrupt_at_random(&mut sim, 1);
+        let sim = weather_two_epochs(sim);
+        assert_eq!(sim.holders(sim.set(1).handover_claim().key()), sim.honest());
+    });
+}
+
+#[test]
 fn a_seed_replays_identically() {
     for_each_seed(0..2, |seed| {
         let history = |seed| two_stormy_epochs(seed, 4).referee.history;
@@ -40,12 +53,20 @@ fn a_seed_replays_identically() {
 
 fn two_stormy_epochs(seed: u64, n: u8) -> Sim {
     let mut sim = Sim::new(seed, n);
-    for _ in 0..(n - 1) / 3 {
+    corrupt_at_random(&mut sim, (n - 1) / 3);
+    weather_two_epochs(sim)
+}
+
+fn corrupt_at_random(sim: &mut Sim, most: u8) {
+    for _ in 0..most {
         let (member, lie) = (sim.rng.random_range(sim.members()), *Lie::ALL.choose(&mut sim.rng).unwrap());
         if sim.chance(0.8) {
             sim.corrupt(member, lie);
         }
     }
+}
+
+fn weather_two_epochs(mut sim: Sim) -> Sim {
     for epoch in [FIRST_EPOCH, FIRST_EPOCH + 1] {
         sim.skip_to(beacon_time(epoch) - 60);
         sim.hub.inflates_a_bond = sim.chance(0.1);
@@ -132,18 +153,21 @@ fn require_snapshot(sim: &Sim, epoch: u64) {
 }
 
 fn require_rounds(sim: &Sim) {
-    let mut split = 0;
+    let (mut split, mut endless) = (0, Vec::new());
     for (&key, (at, truths)) in &sim.hub.truths {
         let is_endless = matches!(truths[0], Truth::Never);
         if sim.referee.certified.contains_key(&key) || (!is_endless && sim.true_digests(key, *at).len() <= 1) {
             assert_eq!(sim.holders(key), sim.honest(), "who holds {key}, {truths:?}");
         } else {
             split += usize::from(!is_endless);
+            endless.extend(is_endless.then(|| sim.set_at(*at)));
         }
     }
     for member in sim.honest() {
         let status = sim.status(member);
-        assert!(status.open_rounds <= split, "validator {member} keeps settled rounds open");
+        // Only its own set executes a task, so the others learn from the close that it never ended.
+        let untried = endless.iter().filter(|set| sim.seat(member, set).is_none()).count();
+        assert!(status.open_rounds <= split + untried, "validator {member} keeps settled rounds open");
         assert!(sim.node(member).disk.open.len() <= status.open_rounds, "validator {member} would resume too much");
         assert_eq!(status.rounds_problem, None, "validator {member} names a problem that has passed");
     }
