@@ -123,7 +123,7 @@ fn verify_exits_0_1_or_2() {
     }
     for (contents, cause) in [
         (String::new(), "it is empty"),
-        (good.to_string()[..90].into(), "EOF"),
+        (good.to_string()[..90].into(), "it is cut short"),
         ("[".repeat(100_000), "bad.json is not valid"),
         (changed(&good, "/v", json!(2)).to_string(), "format version 2"),
         (changed(&good, "/signature", json!("0x12")).to_string(), "length"),
