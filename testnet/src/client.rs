@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use quorate_chain::http::{self, HttpError};
-use reqwest::{RequestBuilder, StatusCode, Upgraded};
+use reqwest::{RequestBuilder, StatusCode, Upgraded, header::HeaderMap};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_tungstenite::{
     WebSocketStream,
@@ -36,8 +36,12 @@ impl Api {
     }
 
     pub async fn post_bytes<T: DeserializeOwned>(&self, path: &str, body: Vec<u8>) -> Result<T> {
+        self.post_with(path, HeaderMap::new(), body).await
+    }
+
+    pub async fn post_with<T: DeserializeOwned>(&self, path: &str, headers: HeaderMap, body: Vec<u8>) -> Result<T> {
         let url = format!("{}{path}", self.url);
-        let request = self.client.post(&url).header("content-type", "application/json").body(body);
+        let request = self.client.post(&url).header("content-type", "application/json").headers(headers).body(body);
         decode(send(request).await).with_context(|| format!("POST {url}"))
     }
 

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::layout::random_secret;
 
-const PASSWORD_FILE: &str = "password.txt";
+pub(crate) const PASSWORD_FILE: &str = "password.txt";
 
 /// Makes `NAME.json` for each name.
 pub fn create<const N: usize>(dir: &Path, names: [&str; N]) -> Result<[Address; N]> {

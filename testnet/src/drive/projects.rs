@@ -40,7 +40,12 @@ impl Publisher<'_> {
         self.register_draft(slug, funds, |draft| adjust(&mut draft.consensus)).await
     }
 
-    pub async fn register_draft(&self, slug: &str, funds: Amount, adjust: impl FnOnce(&mut Draft)) -> Result<Published> {
+    pub async fn register_draft(
+        &self,
+        slug: &str,
+        funds: Amount,
+        adjust: impl FnOnce(&mut Draft),
+    ) -> Result<Published> {
         let (wallet, mut draft) = (wallet(random_secret())?, sample::draft(self.contracts.token)?);
         adjust(&mut draft);
         let mut developer = self.developer(&wallet, slug).await?;

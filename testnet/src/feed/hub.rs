@@ -36,7 +36,7 @@ pub struct Run {
     /// The pause between requests for the head
     #[arg(long, value_name = "MS", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=60_000))]
     poll_ms: u64,
-    /// Let anyone who can connect make the Hub misbehave
+    /// Let anyone who can connect submit tasks, and make the Hub misbehave
     #[arg(long, hide = true)]
     drills: bool,
 }

@@ -53,7 +53,12 @@ pub(super) fn all(hub: Arc<Hub>, drills: bool) -> Router {
         .route("/v1/bindings", post(async |State(hub): Shared, text: Bytes| hub.add_binding(&text).map(Json)))
         .route("/v1/modules", post(add_module))
         .route("/v1/projects", post(async |State(hub): Shared, text: Bytes| hub.add_manifest(&text).map(Json)))
-        .route("/v1/projects/{project_id}/tasks", post(submit))
+        .route(
+            "/v1/projects/{project_id}/tasks",
+            post(move |hub, project, wait, headers, text| {
+                submit(hub, project, wait, (!drills).then_some(headers), text)
+            }),
+        )
         .route("/v1/nodes/bindings", post(bindings))
         .route("/v1/nodes/committee-sets/{project_id}/{epoch}", get(snapshot).post(attest))
         .route("/v1/nodes/manifests/{consensus_hash}", get(manifest))
@@ -81,13 +86,17 @@ async fn manifest(State(hub): Shared, Path((consensus_hash,)): Path<(B256,)>) ->
     found("manifest", hub.manifest(consensus_hash)?).map(Json)
 }
 
+/// With no `headers`, anyone may.
 async fn submit(
     State(hub): Shared,
     Path((project_id,)): Path<(B256,)>,
     Query(wait): Query<Wait>,
+    headers: Option<HeaderMap>,
     text: Bytes,
 ) -> Result<(StatusCode, Json<TaskView>), ApiError> {
-    let round_id = hub.submit(project_id, &parse(&text)?)?;
+    let task = parse(&text)?;
+    headers.map_or(Ok(()), |headers| hub.require_developer(project_id, &task, &headers, &text))?;
+    let round_id = hub.submit(project_id, &task)?;
     let view = tasks::follow(&*hub, round_id, wait).await?;
     Ok((if view.has_ended() { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(view)))
 }

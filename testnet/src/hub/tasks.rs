@@ -2,6 +2,7 @@
 
 use alloy_primitives::{B256, keccak256};
 use anyhow::Result;
+use axum::http::{HeaderMap, StatusCode};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use quorate::{
@@ -11,6 +12,7 @@ use quorate::{
 use quorate_proto::{
     sealed::{self, round::Route},
     to_bytes,
+    wallet::message_signer,
 };
 use quorate_rules::{
     duties::ProjectEpoch,
@@ -44,6 +46,13 @@ pub struct NewTask {
 }
 
 impl NewTask {
+    pub const SIGNATURE_HEADER: &str = "x-developer-signature";
+
+    /// What the project's developer signs, by EIP-191, to send this body.
+    pub fn message(network_id: B256, project_id: B256, body: &[u8]) -> String {
+        format!("quorate-task-v1\n{network_id}\n{project_id}\n{}", keccak256(body))
+    }
+
     pub fn input_bytes(&self) -> Result<Bytes, ApiError> {
         let input = match (&self.input_b64, &self.input) {
             (Some(encoded), Value::Null) => BASE64_STANDARD.decode(encoded).map_err(ApiError::bad_request)?,
@@ -58,6 +67,29 @@ impl NewTask {
 }
 
 impl Hub {
+    /// A task spends its project's vault. The idempotency key makes a copy of the request spend nothing.
+    pub(super) fn require_developer(
+        &self,
+        project_id: B256,
+        task: &NewTask,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<(), ApiError> {
+        let projects = self.state.lock().projects.clone();
+        let latest = projects.get(&project_id).and_then(|project| project.versions.last());
+        let developer = latest.ok_or_else(|| ApiError::not_found("project"))?.developer;
+        let signature = headers.get(NewTask::SIGNATURE_HEADER).and_then(|header| header.to_str().ok()?.parse().ok());
+        let signer = signature.and_then(|by| message_signer(NewTask::message(self.network_id, project_id, body), &by));
+        if signer != Some(developer) {
+            let cause = format!("the task is not signed by the project's developer, {developer}");
+            return Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", cause));
+        }
+        task.idempotency_key
+            .as_ref()
+            .map(drop)
+            .ok_or_else(|| ApiError::bad_request("a signed task needs an `idempotency_key`"))
+    }
+
     pub(super) fn submit(&self, project_id: B256, task: &NewTask) -> Result<RoundId, ApiError> {
         let input = task.input_bytes()?;
         let state = &mut *self.state.lock();

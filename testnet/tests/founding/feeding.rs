@@ -56,4 +56,16 @@ async fn publishing_and_bonding_can_be_repeated_and_drills_are_off() {
     party.refuses(&format!("{bond} --amount 13"), 1, "too few tokens").await;
     let mint = "quorate-testnet wallet send --wallet miner/owner.json --tokens 1 --mint $OWNER";
     party.refuses(mint, 1, "not the contract's owner").await;
+
+    let submit = format!("quorate-testnet task submit --project {} --function count_primes", first["project_id"]);
+    let tasks = format!("/v1/projects/{}/tasks", first["project_id"].as_str().unwrap());
+    until(async || {
+        let refusal =
+            format!("{:#}", hub.post::<Value>(&tasks, &json!({"function": "count_primes"})).await.unwrap_err());
+        anyhow::ensure!(refusal.contains(": 403"), "{refusal}");
+        Ok(())
+    })
+    .await;
+    party.refuses(&format!("{submit} --wallet miner/owner.json"), 1, "not signed by the project's developer").await;
+    party.refuses(&format!("{submit} --wallet $WALLET"), 1, "active project").await;
 }
