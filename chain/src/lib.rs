@@ -24,5 +24,5 @@ pub use deployment::{Deployment, Stream};
 pub use error::{ChainError, Refusal};
 pub use follower::Follower;
 pub use follower::chronicle::{Career, Chronicle, Index, Logged};
-pub use rpc::Rpc;
+pub use rpc::{Rpc, Secrets};
 pub use store::{EventStore, FileEvents, Journal, MemoryEvents};

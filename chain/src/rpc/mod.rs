@@ -20,7 +20,7 @@ use tracing::Dispatch;
 use tracing::instrument::WithSubscriber;
 use url::Url;
 
-use self::secrets::Secrets;
+pub use self::secrets::Secrets;
 use crate::http::{self, HttpError};
 use crate::{ChainError, Refusal};
 

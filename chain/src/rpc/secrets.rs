@@ -9,7 +9,8 @@ const MIN_KEY_LEN: usize = 4;
 const MAX_QUOTE_CHARS: usize = 300;
 
 /// Each part of a URL that may be a key, in each form that it may come back in. Longest first, in lower case.
-pub(super) struct Secrets(Vec<String>);
+#[derive(Default)]
+pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn of(url: &Url) -> Self {

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt::Display};
 
 use parking_lot::Mutex;
+use quorate_chain::Secrets;
 use quorate_proto::ed25519::PublicKey;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -10,9 +11,6 @@ use url::Url;
 use super::{Standing, network::Network};
 
 const MAX_LISTED_MISMATCHES: usize = 1000;
-const MAX_QUOTE_CHARS: usize = 300;
-/// Shorter parts of a URL, such as `v1`, are no keys.
-const MIN_SECRET_LEN: usize = 4;
 
 /// No public route holds what these need.
 const NEVER_CHECKED: [(&str, &str); 6] = [
@@ -93,7 +91,7 @@ pub struct Gap {
 #[derive(Default)]
 pub(super) struct Findings {
     origin: String,
-    secrets: Vec<String>,
+    secrets: Secrets,
     found: Mutex<Found>,
 }
 
@@ -107,11 +105,7 @@ struct Found {
 
 impl Findings {
     pub fn new(hub: &Url) -> Self {
-        let query = hub.query_pairs().flat_map(|(key, value)| [key.into_owned(), value.into_owned()]);
-        let parts = hub.path().split('/').chain(hub.query().unwrap_or_default().split(['&', '=']));
-        let parts = parts.chain([hub.username(), hub.password().unwrap_or_default()]).map(String::from).chain(query);
-        let secrets = parts.filter(|part| part.len() >= MIN_SECRET_LEN).collect();
-        Self { origin: quorate_chain::http::origin(hub), secrets, found: Mutex::default() }
+        Self { origin: quorate_chain::http::origin(hub), secrets: Secrets::of(hub), found: Mutex::default() }
     }
 
     pub fn origin(&self) -> &str {
@@ -145,8 +139,7 @@ impl Findings {
 
     /// For any text that may hold a Hub's own, which may in turn echo the URL.
     pub fn quote(&self, text: impl Display) -> String {
-        let masked = self.secrets.iter().fold(text.to_string(), |text, secret| text.replace(secret, "***"));
-        masked.chars().take(MAX_QUOTE_CHARS).map(|c| if c == ' ' || c.is_ascii_graphic() { c } else { '?' }).collect()
+        self.secrets.quote(&text.to_string()).replace(|c: char| !c.is_ascii(), "?")
     }
 
     pub fn report(&self, network: &Network, failed_requests: usize) -> Report {
