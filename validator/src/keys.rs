@@ -110,6 +110,9 @@ fn decrypt<T>(
             KeystoreError::WrongPassword => format!("check the password in {}", password_file.display()),
             _ => "restore the file".into(),
         };
-        anyhow!("cannot open {what} {}: {cause}\nfix: {check}, or use `quorate key recover`", keystore.display())
+        anyhow!(
+            "cannot open {what} {}: {cause}\nfix: {check}; a validator can also use `quorate key recover`",
+            keystore.display()
+        )
     })
 }
