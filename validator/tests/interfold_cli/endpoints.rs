@@ -94,7 +94,8 @@ async fn the_chain_id_picks_a_built_in_deployment_and_no_error_shows_the_key() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_interrupted_first_sync_shows_progress_and_resumes() {
-    const STALLS_AT: u64 = 300;
+    // With no logs, the cursor is written every 256 blocks; and eight ranges of 20 may be in flight.
+    const STALLS_AT: u64 = 460;
     let world = World::usual().await;
     world.decided(5).await;
     world.dev.chain.mine(600, 1).await.unwrap();
@@ -124,7 +125,7 @@ async fn an_interrupted_first_sync_shows_progress_and_resumes() {
     });
     world.run_via(&url.await, &arguments).reports(0, &["The chain agrees: it finalized"]);
     let resumed = asked.lock().iter().copied().min().unwrap();
-    assert!((100..STALLS_AT + 20).contains(&resumed), "it resumed at block {resumed}");
+    assert!((256..STALLS_AT + 20).contains(&resumed), "it resumed at block {resumed}");
 }
 
 #[tokio::test]
