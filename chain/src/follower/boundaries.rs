@@ -25,7 +25,7 @@ impl Boundaries {
             }
             self.0.remove(index);
         }
-        let found = search(rpc, head.number, time).await?;
+        let found = rpc.boundary(head.number, time).await?;
         if let Some(boundary) = found {
             self.0.push_front(boundary);
             self.0.truncate(MAX_REMEMBERED);
@@ -34,30 +34,34 @@ impl Boundaries {
     }
 }
 
-/// Steps back from the head in doubling strides, since most times are recent, and then bisects.
-async fn search(rpc: &Rpc, head_number: u64, time: u64) -> Result<Option<Boundary>, ChainError> {
-    let mut after = rpc.known_header(head_number).await?;
-    if after.block.timestamp < time {
-        return Ok(None);
-    }
-    let mut before: Option<Block> = None;
-    let mut stride = 1u64;
-    loop {
-        let number = match before {
-            None if after.block.number == 0 => return Err(ChainError::BeforeGenesis { time }),
-            None => after.block.number.saturating_sub(stride),
-            Some(before) if after.block.number - before.number > 1 => before.number.midpoint(after.block.number),
-            Some(before) if after.parent_hash == before.hash => {
-                return Ok(Some(Boundary { before, after: after.block }));
-            }
-            Some(before) => return Err(ChainError::Reorganized { endpoint: rpc.origin(), number: before.number }),
-        };
-        let header = rpc.known_header(number).await?;
-        if header.block.timestamp < time {
-            before = Some(header.block);
-        } else {
-            after = header;
+impl Rpc {
+    /// The blocks around `time`; `None` if that head is before it.
+    ///
+    /// Steps back from the head in doubling strides, since most times are recent, and then bisects.
+    pub async fn boundary(&self, head_number: u64, time: u64) -> Result<Option<Boundary>, ChainError> {
+        let mut after = self.known_header(head_number).await?;
+        if after.block.timestamp < time {
+            return Ok(None);
         }
-        stride = stride.saturating_mul(2);
+        let mut before: Option<Block> = None;
+        let mut stride = 1u64;
+        loop {
+            let number = match before {
+                None if after.block.number == 0 => return Err(ChainError::BeforeGenesis { time }),
+                None => after.block.number.saturating_sub(stride),
+                Some(before) if after.block.number - before.number > 1 => before.number.midpoint(after.block.number),
+                Some(before) if after.parent_hash == before.hash => {
+                    return Ok(Some(Boundary { before, after: after.block }));
+                }
+                Some(before) => return Err(ChainError::Reorganized { endpoint: self.origin(), number: before.number }),
+            };
+            let header = self.known_header(number).await?;
+            if header.block.timestamp < time {
+                before = Some(header.block);
+            } else {
+                after = header;
+            }
+            stride = stride.saturating_mul(2);
+        }
     }
 }

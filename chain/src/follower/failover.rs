@@ -1,14 +1,23 @@
-//! Uses one endpoint at a time: the one that answered last, until it fails.
+//! Uses one endpoint at a time: the one that answered last, until it fails or falls behind another.
 
-use futures::future::BoxFuture;
+use std::time::{Duration, Instant};
+
+use futures::future::{BoxFuture, join_all};
 
 use super::endpoint::{Endpoint, Identity};
 use crate::{ChainError, Rpc};
+
+/// Healthy endpoints differ by a block or two.
+const MAX_LAG_BLOCKS: u64 = 2;
+/// An endpoint that is down must not hold up the one in use for long.
+const RANKING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Endpoints {
     identity: Identity,
     all: Vec<Endpoint>,
     active: usize,
+    pub rank_every: Duration,
+    ranked_at: Instant,
     /// Foreign, repeated or removed logs.
     pub dropped_logs: u64,
     /// Undecodable or inconsistent replies, whether or not another endpoint made up for them.
@@ -21,7 +30,31 @@ impl Endpoints {
             return Err(ChainError::NoEndpoint);
         }
         let all = rpcs.into_iter().map(|rpc| Endpoint::new(rpc, max_log_range)).collect();
-        Ok(Self { identity, all, active: 0, dropped_logs: 0, malformed_replies: 0 })
+        let (rank_every, ranked_at) = (Duration::from_secs(30), Instant::now());
+        Ok(Self { identity, all, active: 0, rank_every, ranked_at, dropped_logs: 0, malformed_replies: 0 })
+    }
+
+    /// A frozen or slow endpoint gives no error, so only the others' heads show it. Those heads are never followed.
+    pub async fn leave_if_behind(&mut self) {
+        if self.all.len() == 1 || self.ranked_at.elapsed() < self.rank_every {
+            return;
+        }
+        let identity = &self.identity;
+        let heights = join_all(self.all.iter_mut().map(|endpoint| async move {
+            let head = async {
+                endpoint.identify(identity).await?;
+                endpoint.rpc.head().await
+            };
+            Some(tokio::time::timeout(RANKING_PATIENCE, head).await.ok()?.ok()?.number)
+        }))
+        .await;
+        self.ranked_at = Instant::now();
+        let least = heights.iter().flatten().max().map(|highest| highest.saturating_sub(MAX_LAG_BLOCKS));
+        if heights[self.active] < least {
+            let behind = self.rpc().origin();
+            self.active = heights.iter().position(|height| *height >= least).unwrap_or(self.active);
+            tracing::warn!("{behind} has fallen behind; using {}", self.rpc().origin());
+        }
     }
 
     pub fn active(&mut self) -> &mut Endpoint {

@@ -16,6 +16,7 @@ mod replay;
 mod span;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use quorate_rules::blocks::{Block, Boundary};
 use quorate_rules::necter::registry::Projects;
@@ -91,9 +92,16 @@ impl Follower {
         })
     }
 
+    /// How often the endpoints' heads are compared, if there are several.
+    pub fn ranking_every(mut self, interval: Duration) -> Self {
+        self.endpoints.rank_every = interval;
+        self
+    }
+
     /// Follows both contracts to the head, and returns it once their events are proven complete.
     /// While the endpoints lag behind the last head, that one is returned again.
     pub async fn sync(&mut self) -> Result<Block, ChainError> {
+        self.endpoints.leave_if_behind().await;
         let result = self.on_any_endpoint(|follower| Box::pin(follower.sync_active())).await;
         match (result, self.standing_proof()?) {
             (Err(ChainError::Lagging { .. }), Some(proven)) => {

@@ -1,6 +1,7 @@
 //! The follower with endpoints that are wrong, broken or behind.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use alloy_primitives::U64;
 use quorate_chain::http::HttpError;
@@ -53,6 +54,31 @@ async fn endpoints_are_tried_in_order_and_identified_before_use() {
     serve_another_chain(&first);
     third.inject(|_, _| Reply::Raw(503, "down too".into()));
     assert!(follower.sync().await.unwrap_err().to_string().contains("down too"));
+}
+
+#[tokio::test]
+async fn a_frozen_endpoint_is_left_for_the_first_of_this_chain_that_is_not_behind() {
+    let chain = Anvil::start().await;
+    let [frozen, foreign, healthy] =
+        [Proxy::start(&chain).await, Proxy::start(&chain).await, Proxy::start(&chain).await];
+    let mut follower =
+        follower(&[&frozen.url, &foreign.url, &healthy.url], chain.deployment()).ranking_every(Duration::ZERO);
+    let stale: Value = chain.rpc.request("eth_getBlockByNumber", ("latest", false)).await.unwrap();
+    frozen.inject(move |call, result| Reply::Result(if call.asks_for_head() { stale.clone() } else { result }));
+    serve_another_chain(&foreign);
+    let before = follower.sync().await.unwrap();
+
+    chain.mine(2).await;
+    assert_eq!(follower.sync().await.unwrap(), before, "two blocks are no lag");
+    let head = chain.bond([1]).await;
+    assert_eq!(follower.sync().await.unwrap(), head);
+    assert_eq!(nodes_at(&mut follower, head).await, [1]);
+    assert!(foreign.take_calls().iter().all(|call| call.method == "eth_chainId"));
+
+    frozen.heal();
+    chain.bond([2]).await;
+    assert_eq!(synced_nodes(&mut follower).await, [1, 2]);
+    assert!(frozen.take_log_ranges().iter().all(|&(_, last)| last <= before.number), "an endpoint that works was left");
 }
 
 #[tokio::test]

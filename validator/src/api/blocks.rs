@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256, U64};
 use alloy_sol_types::SolEvent;
 use anyhow::{Context, Result, anyhow, ensure};
-use quorate_chain::{Rpc, contracts::ProjectRegistry::VersionPublished};
+use quorate_chain::{ChainError, Rpc, contracts::ProjectRegistry::VersionPublished};
 use quorate_rules::{
     blocks::{Block, Boundary},
     necter::{params::PARAMS, registry::ProjectVersion},
@@ -55,15 +55,10 @@ impl Blocks {
 
     /// `None` unless there are blocks on both sides of `time`.
     pub async fn around(&self, time: u64) -> Result<Option<Boundary>> {
-        let (mut before, mut after) = (self.block(0).await?, self.head);
-        if !(before.timestamp < time && time <= after.timestamp) {
-            return Ok(None);
+        match self.rpc.boundary(self.head.number, time).await {
+            Err(ChainError::BeforeGenesis { .. }) => Ok(None),
+            found => Ok(found?),
         }
-        while after.number - before.number > 1 {
-            let middle = self.block(before.number.midpoint(after.number)).await?;
-            *(if middle.timestamp < time { &mut before } else { &mut after }) = middle;
-        }
-        Ok(Some(Boundary { before, after }))
     }
 
     /// A version takes effect with the first epoch after the activation delay, which says where to look for its log.

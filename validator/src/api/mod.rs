@@ -1,6 +1,6 @@
 //! The read-only HTTP API. [`explorer`] gathers Necter's routes, which the testnet's Hub serves too.
 
-mod blocks;
+pub(crate) mod blocks;
 mod bundles;
 mod committees;
 pub mod epochs;

@@ -22,6 +22,7 @@ use tokio::task::block_in_place;
 
 use super::Node;
 use crate::{
+    api::blocks::Blocks,
     archive::{RoundEntry, epoch_of},
     audit::bundle::{Base64, Bundle, Certified, Close, Manifest, Outcome, Part, Round},
     records::from_json,
@@ -113,7 +114,7 @@ impl Node {
 
     async fn audit_block(&self, time: u64, last: &mut Option<Boundary>) -> Result<Block> {
         if last.is_none_or(|last| !last.is_around(time)) {
-            *last = self.boundary(time).await?;
+            *last = Blocks::open(self).await?.around(time).await?;
         }
         Ok(last.context("the endpoint has not reached the round's audit block")?.after)
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use quorate_chain::{ChainError, Chronicle, Follower, Rpc};
 use quorate_proto::{Network, NoHub};
 use quorate_rules::{
-    blocks::{Block, Boundary},
+    blocks::Block,
     duties::{Input, Query},
     necter::staking::Ledger,
 };
@@ -80,6 +80,7 @@ impl Chain {
         let urls = config.required_rpc_urls()?;
         require_chain(urls, network.chain_id).await?;
         let follower = Follower::new(urls, network.into(), config.max_log_range, Arc::new(StoredEvents(db)))?;
+        let follower = follower.ranking_every(config.stall / 4);
         Ok(Some(Self { follower: follower.into(), health: ChainHealth::new("the chain").into() }))
     }
 }
@@ -115,11 +116,6 @@ impl Node {
             Err(problem) => Err(problem),
         };
         self.feed(Input::Located { query, result });
-    }
-
-    /// The two blocks around a time that the chain has passed.
-    pub async fn boundary(&self, time: u64) -> Result<Option<Boundary>> {
-        Ok(self.chain.as_ref().ok_or(NoHub)?.follower.lock().await.locate(time).await?)
     }
 
     pub async fn chronicle(&self) -> Result<Chronicle> {

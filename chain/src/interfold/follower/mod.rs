@@ -117,6 +117,7 @@ impl InterfoldFollower {
 
     /// The same, but it looks no further while the finalized block stays as it was.
     pub async fn sync_finalized(&mut self) -> Result<Synced, ChainError> {
+        self.endpoints.leave_if_behind().await;
         let finalized = self.on_any_endpoint(|this| Box::pin(this.endpoints.rpc().finalized())).await?;
         match &self.last {
             Some(last) if last.finalized == finalized => Ok(last.clone()),
