@@ -14,7 +14,8 @@ impl Sim {
         let members = members.map(|member| self.node(member).identity.member()).collect();
         self.sets.push(ValidatorSet::new(self.sets.len() as u64, active_from, members).unwrap().into());
         for member in self.members() {
-            let finalized_at = self.rng.random_range(self.chain.clock..active_from - 300);
+            let earliest = if self.chance(0.5) { self.chain.clock } else { active_from - 600 };
+            let finalized_at = self.rng.random_range(earliest..active_from - 300);
             self.node_mut(member).sees_sets_at.push(finalized_at);
         }
     }
