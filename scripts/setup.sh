@@ -62,6 +62,7 @@ for purpose; do
     ops)
         print_prometheus >/dev/null
         has systemd-analyze || install_system systemd-analyze systemd systemd
+        has jq || install_system jq jq jq
         has strace || install_system strace strace strace
         ;;
     prometheus) print_prometheus ;;
