@@ -75,7 +75,8 @@ impl Closes {
                 self.deriving += 1;
                 cx.actions.push(Action::Close { cursor, consensus_hash });
             }
-            duty.uncertified.is_empty()
+            // After a restart, only the close can tell an open submission which of its rounds went unpaid.
+            duty.uncertified.is_empty() && !submissions.holds_any(epoch, next_submission)
         });
         let finished: Vec<_> = due.map(|(cursor, _)| Action::CloseFinished(cursor)).collect();
         cx.actions.extend(finished);
@@ -122,7 +123,7 @@ impl Closes {
             };
             CloseStatus { epoch: duty.notice.epoch, stage, problem: duty.problem.clone() }
         };
-        self.open.values().take(MAX_IN_STATUS).map(status).collect()
+        self.open.values().filter(|duty| !duty.uncertified.is_empty()).take(MAX_IN_STATUS).map(status).collect()
     }
 }
 

@@ -87,6 +87,11 @@ impl Snapshots {
                 Action::Locate(Query { time: beacon_time(epoch_length, epoch.epoch), purpose: Purpose::Beacon(epoch) });
             let action = match duty.stage {
                 Stage::Confirming { height } if cx.head.number >= height => locate,
+                // The block may be replaced during that wait, so its last reading comes after.
+                Stage::Rereading(..) if !cx.quorum.knows(epoch_length.start(epoch.epoch)) => {
+                    duty.problem = Some("a validator set is announced for this epoch, and not yet finalized".into());
+                    continue;
+                }
                 Stage::Rereading(..) => locate,
                 Stage::Differs { read_at, .. } if read_at != cx.head => locate,
                 Stage::Building(block) => {

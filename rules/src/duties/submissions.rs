@@ -194,6 +194,11 @@ impl Submissions {
         self.feed.problem.as_ref().or_else(|| unexamined.find_map(|open| open.problem.as_ref()))
     }
 
+    /// Whether a submission of this epoch, from before that cursor, is still open.
+    pub fn holds_any(&self, epoch: ProjectEpoch, before: u64) -> bool {
+        self.open.range(..before).rev().any(|(_, submission)| submission.epoch == epoch)
+    }
+
     pub fn open_rounds(&self) -> usize {
         self.rounds.len()
     }

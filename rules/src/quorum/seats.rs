@@ -52,6 +52,11 @@ impl Seats {
         &self.sets
     }
 
+    /// Whether the set that is active at this time is known for sure.
+    pub fn knows(&self, time: u64) -> bool {
+        time < self.known_until
+    }
+
     /// False once it is known that claims of this time are not ours to sign.
     pub fn may_sign(&self, at: u64) -> bool {
         !self.knows(at) || self.set_at(at).is_some_and(|set_id| self.quorums.contains_key(&set_id))
@@ -136,10 +141,6 @@ impl Seats {
             }
             self.sets.push(set.clone());
         }
-    }
-
-    fn knows(&self, time: u64) -> bool {
-        time < self.known_until
     }
 
     fn set_at(&self, time: u64) -> Option<u64> {

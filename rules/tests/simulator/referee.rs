@@ -52,7 +52,11 @@ impl Sim {
                     assert_eq!(first, claim, "honest validator {me} signed two digests");
                 }
             }
-            Note::Alarm(watch) => assert_eq!(self.chain.depth(watch.block), None, "an alarm with no reorg"),
+            Note::Alarm(watch) => {
+                // A reorg may also keep the block, and put another after it that is still before the beacon time.
+                let beacon = self.chain.locate(watch.beacon_time).map(|found| found.before);
+                assert_ne!(beacon, Some(watch.block), "an alarm with no reorg");
+            }
             Note::Fault(Fault::BadSignature { peer, .. }) => {
                 assert!(matches!(self.liars.get(peer), Some(Lie::BadSignature | Lie::Garbage)), "{peer} is blameless");
             }

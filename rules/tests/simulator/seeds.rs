@@ -4,9 +4,9 @@ use std::{env, ops::Range, panic, thread};
 
 const VARIABLE: &str = "QUORATE_SIM_SEEDS";
 
-pub fn for_each_seed(usual: Range<u64>, test: impl Fn(u64) + panic::RefUnwindSafe) {
+pub fn for_each_seed(usual: impl Iterator<Item = u64>, test: impl Fn(u64) + panic::RefUnwindSafe) {
     let chosen = env::var(VARIABLE).map(|text| parse(&text).unwrap_or_else(|| panic!("{VARIABLE} is N or N..M")));
-    for seed in chosen.unwrap_or(usual) {
+    for seed in chosen.map_or(usual.collect(), Vec::from_iter) {
         if let Err(failure) = panic::catch_unwind(|| test(seed)) {
             let thread = thread::current();
             let name = thread.name().unwrap_or_default();

@@ -30,13 +30,30 @@ fn seven_validators_weather_storms() {
 
 #[test]
 fn a_handover_weathers_storms() {
-    for_each_seed(0..24, |seed| {
+    /// A newcomer crashes between a close and the last certificate of its epoch.
+    const CRASH_AFTER_CLOSE: u64 = 511;
+    for_each_seed((0..24).chain([CRASH_AFTER_CLOSE]), |seed| {
         // From one more member to a set that shares nobody with the first.
         let (leavers, newcomers) = [(0, 1), (1, 2), (1, 1), (4, 4)][seed as usize % 4];
         let mut sim = Sim::with_newcomers(seed, 4, newcomers);
         sim.announce(sim.members().skip(leavers), start(FIRST_EPOCH + 1));
         corrupt_at_random(&mut sim, 1);
         let sim = weather_two_epochs(sim);
+        assert_eq!(sim.holders(sim.set(1).handover_claim().key()), sim.honest());
+    });
+}
+
+#[test]
+fn a_snapshot_that_waited_for_its_set_is_not_signed_over_a_replaced_block() {
+    for_each_seed(0..4, |seed| {
+        let (mut sim, key) = (Sim::new(seed, 4), of_epoch(FIRST_EPOCH).snapshot_key());
+        sim.announce(sim.members(), start(FIRST_EPOCH));
+        sim.members().for_each(|member| sim.node_mut(member).sees_sets_at = vec![start(FIRST_EPOCH) - 300]);
+        sim.run_to(start(FIRST_EPOCH) - 400);
+        assert!(sim.status(0).snapshots[0].problem.as_ref().unwrap().contains("not yet finalized"));
+        sim.reorg(50);
+        sim.run_to(start(FIRST_EPOCH));
+        assert!(sim.referee.signed.keys().all(|(_, signed)| *signed != key));
         assert_eq!(sim.holders(sim.set(1).handover_claim().key()), sim.honest());
     });
 }
