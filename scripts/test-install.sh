@@ -17,6 +17,9 @@ clean_up() {
     for net in "$work"/*/net; do
         [[ ! -d $net ]] || "$net/../bin/quorate-testnet" down --dir "$net" || true
     done
+    # No later run can use what the git install built.
+    [[ ! -L $work/env ]] || find "$target"/release/{deps,build,.fingerprint} -mindepth 1 -maxdepth 1 -name '*quorate*' \
+        -newer "$work/env" -exec rm -rf {} +
     rm -rf "$work" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/"$clone"-*
 }
 trap clean_up EXIT
@@ -55,10 +58,10 @@ bash -n "$work/archive/share/bash-completion/completions/quorate"
 "$work/archive/bin/quorate" audit --network "$work"/archive/share/doc/quorate/samples/{network,contested-round}.json
 try "$work/archive"
 
-# Cargo would file the clone's crates under the same names as the checkout's, and could take either for the other. A
-# wrapper, even one that does nothing, gives them names of their own and leaves the dependencies shared. A new URL makes
-# a new checkout, whose files are newer than whatever an earlier run built.
-(cd "$work" && announce env RUSTC_WORKSPACE_WRAPPER="$(command -v env)" \
+# Cargo would file the clone's crates under the same names as the checkout's or an earlier clone's, and take one for the
+# other. A wrapper that does nothing, at a new path, gives them names of their own and leaves the dependencies shared.
+ln -s "$(command -v env)" "$work/env"
+(cd "$work" && announce env RUSTC_WORKSPACE_WRAPPER="$work/env" \
     cargo install --git "file://$work/$clone" --locked --root "$work/git" --target-dir "$target" quorate quorate-testnet)
 try "$work/git"
 echo "Both installs ran a testnet to an audited round."
