@@ -62,6 +62,7 @@ for purpose; do
     ops)
         print_prometheus >/dev/null
         has systemd-analyze || install_system systemd-analyze systemd systemd
+        has faketime || install_system faketime faketime libfaketime
         has jq || install_system jq jq jq
         has strace || install_system strace strace strace
         ;;
