@@ -35,6 +35,15 @@ impl<K: Ord + Copy, V> Recent<K, V> {
         self.entries.get(key).map(|(_, value)| value)
     }
 
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn pop_oldest_if(&mut self, is_done: impl FnOnce(&V) -> bool) -> Option<V> {
+        let (_, &oldest) = self.order.first_key_value()?;
+        self.get(&oldest).is_some_and(is_done).then(|| self.remove(&oldest))?
+    }
+
     pub fn newest_first(&self) -> impl Iterator<Item = &K> {
         self.order.values().rev()
     }

@@ -1,22 +1,29 @@
 //! The close duty: it fails an epoch's unpaid rounds, and attests its rewards and reputation table under one root.
 //!
-//! It has no deadline, since each table builds on the one before.
+//! It has no deadline short of the horizon, since each table builds on the one before.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use alloy_primitives::B256;
 use quorate_proto::{ClaimKey, Kind};
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Context, Notice, ProjectEpoch, Report, feed::Feed, retry::Retry, submissions::Submissions};
+use super::{
+    Action, Context, EPOCH_PATIENCE, Notice, ProjectEpoch, Report, feed::Feed, retry::Retry, submissions::Submissions,
+};
 use crate::{
+    Millis,
     necter::params::PARAMS,
     quorum::Seats,
     sealed::close::{Closed, Obstacle},
 };
 
-/// Past this no more are pulled until some are certified.
+/// Past either limit no more are pulled until some are done with.
 const MAX_OPEN: usize = 1024;
+const MAX_UNPAID_HELD: usize = 1 << 20;
 const MAX_DERIVING: usize = 2;
 const MAX_IN_STATUS: usize = 16;
 
@@ -31,6 +38,10 @@ struct Duty {
     subject: B256,
     uncertified: BTreeSet<Kind>,
     is_attested: bool,
+    /// Since when its epoch has been found not to have ended.
+    early_since: Option<Millis>,
+    /// How many submissions had been pulled when it last made room for more.
+    unstuck_at: Option<u64>,
     retry: Retry,
     problem: Option<String>,
 }
@@ -53,33 +64,62 @@ impl Closes {
         self.open.extend(self.feed.on_pulled(cx.now, result).map(|notice| (notice.cursor, Duty::new(notice))));
     }
 
+    /// A close for an epoch that never ends must not keep its room for good.
+    pub fn on_head(&mut self, cx: &mut Context) {
+        let is_full = self.is_full();
+        for duty in self.open.values_mut().filter(|duty| !duty.uncertified.is_empty()) {
+            let epoch = duty.notice.epoch;
+            if consensus_if_ended(cx, epoch).is_none()
+                && *duty.early_since.get_or_insert(cx.now) + EPOCH_PATIENCE <= cx.now
+                && is_full
+            {
+                duty.give_up();
+                let cause = "a day after it was sealed, the chain has not ended its epoch".into();
+                cx.report(Report::CloseRefused { epoch, cause });
+            }
+        }
+    }
+
     pub fn drive(&mut self, cx: &mut Context, submissions: &mut Submissions) {
-        if self.open.len() < MAX_OPEN {
+        if !self.is_full() {
             cx.actions.extend(self.feed.start(cx.now).map(Action::PullClose));
         }
-        let pulled = submissions.feed.next_cursor;
-        let due = self.open.extract_if(.., |&cursor, duty| {
+        let (mut due, is_stuck) = (Vec::new(), submissions.is_full());
+        self.open.retain(|&cursor, duty| {
+            if cx.is_pruned(duty.notice.epoch) {
+                duty.give_up();
+            }
             let Notice { epoch, next_submission, .. } = duty.notice;
+            let pulled = submissions.feed.next_cursor;
             if pulled < next_submission {
+                // The unpaid rounds may be what keeps the rest from being pulled.
+                if is_stuck && duty.unstuck_at.replace(pulled) != Some(pulled) {
+                    submissions.fail_unpaid(cx, epoch, &duty.notice.unpaid);
+                }
+                return true;
+            }
+            if !duty.notice.unpaid.is_empty() {
+                submissions.fail_unpaid(cx, epoch, &std::mem::take(&mut duty.notice.unpaid));
+            }
+            // After a restart, only the close can tell an open submission which of its rounds went unpaid.
+            if duty.uncertified.is_empty() && !submissions.holds_any(epoch, next_submission) {
+                cx.actions.push(Action::CloseFinished(cursor));
                 return false;
             }
-            for seq in std::mem::take(&mut duty.notice.unpaid) {
-                submissions.fail(cx, epoch.slot(seq).key(), "the epoch closed without its certificate".into());
+            if !duty.uncertified.is_empty() && !duty.is_attested && self.deriving < MAX_DERIVING {
+                let since = duty.retry.due_since(cx.now);
+                due.extend(since.and_then(|since| Some((since, Reverse(cursor), consensus_if_ended(cx, epoch)?))));
             }
-            if !duty.uncertified.is_empty()
-                && !duty.is_attested
-                && self.deriving < MAX_DERIVING
-                && let Some(consensus_hash) = consensus_if_ended(cx, epoch)
-                && duty.retry.start(cx.now)
-            {
+            true
+        });
+        // Of those never tried the newest goes first, so that a returning validator serves open epochs before old ones.
+        due.sort_unstable();
+        for (_, Reverse(cursor), consensus_hash) in due.into_iter().take(MAX_DERIVING - self.deriving) {
+            if self.open.get_mut(&cursor).is_some_and(|duty| duty.retry.start(cx.now)) {
                 self.deriving += 1;
                 cx.actions.push(Action::Close { cursor, consensus_hash });
             }
-            // After a restart, only the close can tell an open submission which of its rounds went unpaid.
-            duty.uncertified.is_empty() && !submissions.holds_any(epoch, next_submission)
-        });
-        let finished: Vec<_> = due.map(|(cursor, _)| Action::CloseFinished(cursor)).collect();
-        cx.actions.extend(finished);
+        }
     }
 
     pub fn on_closed(&mut self, cx: &mut Context, cursor: u64, result: Result<Closed, Obstacle>) {
@@ -125,12 +165,25 @@ impl Closes {
         };
         self.open.values().filter(|duty| !duty.uncertified.is_empty()).take(MAX_IN_STATUS).map(status).collect()
     }
+
+    fn is_full(&self) -> bool {
+        let unpaid = self.open.values().map(|duty| duty.notice.unpaid.len());
+        self.open.len() >= MAX_OPEN || unpaid.sum::<usize>() >= MAX_UNPAID_HELD
+    }
 }
 
 impl Duty {
-    fn new(notice: Notice) -> Self {
+    fn new(mut notice: Notice) -> Self {
+        notice.unpaid.sort_unstable();
+        let (early_since, unstuck_at, retry, problem) = Default::default();
         let (subject, uncertified) = (notice.epoch.rewards_key().subject, [Kind::Rewards, Kind::Reputation].into());
-        Self { notice, subject, uncertified, is_attested: false, retry: Retry::default(), problem: None }
+        Self { notice, subject, uncertified, is_attested: false, early_since, unstuck_at, retry, problem }
+    }
+
+    /// It then waits for nothing, and fails no round.
+    fn give_up(&mut self) {
+        self.uncertified.clear();
+        (self.notice.next_submission, self.notice.unpaid) = (0, Vec::new());
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     Millis,
     blocks::Block,
     interfold::{HistoryError, Moment, Replay, Sortition},
-    quorum::Derived,
+    quorum::{Derived, Seats},
     sealed::body::committee_body,
 };
 
@@ -79,6 +79,7 @@ pub(super) struct Committees {
     /// Every request that is due or done with.
     taken: BTreeSet<U256>,
     due: BTreeMap<U256, Due>,
+    /// It may still hold some that the quorum has let go.
     signed: BTreeSet<ClaimKey>,
     is_confirming: bool,
 }
@@ -110,7 +111,11 @@ impl Committees {
     }
 
     pub fn drive(&mut self, cx: &mut Context) {
-        if self.is_confirming || self.signed.len() >= MAX_SIGNED {
+        if self.is_confirming || self.due.is_empty() {
+            return;
+        }
+        self.signed.retain(|key| cx.quorum.is_open(key));
+        if self.signed.len() >= MAX_SIGNED {
             return;
         }
         let started = self.due.iter_mut().filter_map(|(&e3_id, due)| due.retry.start(cx.now).then_some(e3_id));
@@ -144,19 +149,14 @@ impl Committees {
         cx.attest(claims);
     }
 
-    /// The claim is certified, or the signing log has refused it.
-    pub fn settle(&mut self, key: ClaimKey) {
-        self.signed.remove(&key);
-    }
-
-    pub fn status(&self) -> Option<InterfoldStatus> {
+    pub fn status(&self, quorum: &Seats) -> Option<InterfoldStatus> {
         let Finalized { block, replay } = self.history.as_ref()?;
         let held_up = |(e3_id, due): (&U256, &Due)| Some(format!("request {e3_id:#x}: {}", due.problem.as_ref()?));
         Some(InterfoldStatus {
             finalized: *block,
             requests: replay.requests().len(),
             to_check: self.due.len(),
-            signed: self.signed.len(),
+            signed: self.signed.iter().filter(|key| quorum.is_open(key)).count(),
             problem: self.due.iter().find_map(held_up),
         })
     }

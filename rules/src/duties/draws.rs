@@ -42,7 +42,8 @@ impl Draws {
     }
 
     pub fn drive(&mut self, cx: &mut Context) {
-        for (&time, waiting) in self.waiting.range_mut(..=cx.head.timestamp) {
+        // Newest first, so that a returning validator serves open epochs before old ones.
+        for (&time, waiting) in self.waiting.range_mut(..=cx.head.timestamp).rev() {
             if self.locating < MAX_LOCATING && cx.head.number >= waiting.height && waiting.retry.start(cx.now) {
                 self.locating += 1;
                 cx.actions.push(Action::Locate(Query { time, purpose: Purpose::Audit }));
@@ -54,7 +55,7 @@ impl Draws {
     pub fn on_located(&mut self, cx: &Context, time: u64, found: Option<Boundary>) -> Option<(B256, BySubmission)> {
         self.locating = self.locating.saturating_sub(1);
         let asked = self.waiting.get_mut(&time)?;
-        let found = found.filter(|found| found.before.timestamp < time && time <= found.after.timestamp);
+        let found = found.filter(|found| found.is_around(time));
         let Some(Boundary { before, after: block }) = found else {
             asked.retry.failed(cx.now);
             return None;

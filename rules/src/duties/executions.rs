@@ -11,6 +11,8 @@ use super::{
 use crate::{Millis, necter::receipt::Receipt, quorum::Derived};
 
 const MAX_RUNNING: usize = 64;
+/// Rounds of a closed epoch start only while fewer than this run, so an open epoch's never wait behind many.
+const MAX_RUNNING_FOR_LATE: usize = 8;
 const MAX_CRASHES: u32 = 3;
 const RETRY_AFTER: Millis = 2_000;
 /// How long finished claims wait for the next one in their group, so that a slow task holds back no other.
@@ -18,7 +20,8 @@ const GROUP_PATIENCE: Millis = 1_000;
 
 #[derive(Default)]
 pub(super) struct Executions {
-    queue: VecDeque<Run>,
+    /// Those of open epochs, and the late ones.
+    queues: [VecDeque<Run>; 2],
     paused: VecDeque<(Millis, Run)>,
     running: BTreeMap<ClaimKey, Run>,
     groups: BTreeMap<u64, Group>,
@@ -44,17 +47,27 @@ impl Executions {
         let group = self.next_group;
         self.next_group += 1;
         self.groups.insert(group, Group { unfinished: rounds.len(), finished: Vec::new(), last_finished: 0 });
-        self.queue.extend(rounds.into_iter().map(|round| Run { round, group, crashes: 0 }));
+        rounds.into_iter().for_each(|round| self.enqueue(Run { round, group, crashes: 0 }));
+    }
+
+    /// Peers' certificates settle rounds even while our workers are stuck, and those must not pile up here.
+    pub fn forget(&mut self, now: Millis, cursor: u64) {
+        let mut groups = Vec::new();
+        let mut stays = |run: &Run| {
+            groups.extend((run.round.cursor == cursor).then_some(run.group));
+            run.round.cursor != cursor
+        };
+        self.queues.iter_mut().for_each(|queue| queue.retain(&mut stays));
+        self.paused.retain(|(_, run)| stays(run));
+        groups.into_iter().for_each(|group| self.finish(now, group, None));
     }
 
     /// Starts what has room to run, and returns the claims that are ready, each list for one root.
     pub fn drive(&mut self, cx: &mut Context, submissions: &Submissions) -> Vec<Vec<Derived>> {
         while let Some((_, run)) = self.paused.pop_front_if(|(due, _)| *due <= cx.now) {
-            self.queue.push_back(run);
+            self.enqueue(run);
         }
-        while self.running.len() < MAX_RUNNING
-            && let Some(run) = self.queue.pop_front()
-        {
+        while let Some(run) = self.next() {
             let key = run.round.key;
             if submissions.state(&key).is_some() {
                 cx.actions.push(Action::Execute { key, job: run.round.case.job.clone() });
@@ -94,6 +107,15 @@ impl Executions {
 
     pub fn problem(&self, submissions: &Submissions) -> Option<&String> {
         self.problem.as_ref().filter(|(key, _)| submissions.state(key).is_some()).map(|(_, problem)| problem)
+    }
+
+    fn enqueue(&mut self, run: Run) {
+        self.queues[usize::from(run.round.is_late)].push_back(run);
+    }
+
+    fn next(&mut self) -> Option<Run> {
+        let queues = self.queues.iter_mut().zip([MAX_RUNNING, MAX_RUNNING_FOR_LATE]);
+        queues.filter(|(_, most)| self.running.len() < *most).find_map(|(queue, _)| queue.pop_front())
     }
 
     fn finish(&mut self, now: Millis, group: u64, derived: Option<Derived>) {

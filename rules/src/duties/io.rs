@@ -62,6 +62,9 @@ pub enum Input {
     Confirmed(Vec<(U256, Result<Option<Finalized>, String>)>),
     /// Comes before the first `Head`, and whenever the head has moved.
     Sets(KnownSets),
+    /// What lies before this chain time has been pruned, so all work for it ends quietly. It comes at the start, and
+    /// whenever it rises.
+    Horizon(u64),
     /// For the set with this id.
     Quorum(u64, quorum::Input),
     /// The signing log would not record this claim, so no root over it was signed.

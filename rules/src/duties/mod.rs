@@ -8,6 +8,7 @@ mod closes;
 mod committees;
 mod draws;
 mod executions;
+mod expiry;
 mod feed;
 mod handovers;
 mod io;
@@ -44,6 +45,10 @@ use crate::{
 
 /// How often [`Input::Tick`] should come.
 pub const TICK: Millis = 100;
+
+/// How long a document of the Hub may wait for the chain to know its project and reach its epoch. It is local time,
+/// since an endpoint that is catching up passes a day of chain time in moments.
+const EPOCH_PATIENCE: Millis = 86_400_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Settings {
@@ -117,6 +122,16 @@ impl Context<'_> {
         self.with_quorum(|quorum, now| quorum.attest(now, claims));
     }
 
+    /// The start and the end of an epoch, if the chain knows its project.
+    fn span(&self, epoch: ProjectEpoch) -> Option<(u64, u64)> {
+        let length = self.projects.get(&epoch.project_id)?.epoch_length;
+        Some((length.start(epoch.epoch), length.start(epoch.epoch.saturating_add(1))))
+    }
+
+    fn is_pruned(&self, epoch: ProjectEpoch) -> bool {
+        self.span(epoch).is_some_and(|(start, _)| start < self.quorum.horizon())
+    }
+
     fn report(&mut self, report: Report) {
         self.actions.push(Action::Report(report));
     }
@@ -184,7 +199,13 @@ impl Duties {
             Input::Sets(known) => handovers.on_sets(cx, &known),
             Input::Head { .. } => {
                 snapshots.on_head(cx);
-                rounds.submissions.on_head(cx);
+                rounds.submissions.expire(cx);
+                closes.on_head(cx);
+            }
+            Input::Horizon(horizon) => {
+                cx.quorum.on_horizon(horizon);
+                rounds.submissions.expire(cx);
+                watches.on_horizon(cx);
             }
             Input::Located { query, result } => match query.purpose {
                 Purpose::Beacon(epoch) => snapshots.on_located(cx, watches, epoch, result),
@@ -203,16 +224,14 @@ impl Duties {
                 snapshots.on_refused(key, &reason);
                 rounds.submissions.settle(key);
                 closes.settle(key);
-                committees.settle(key);
                 cx.quorum.close(key);
                 cx.report(Report::Refused { key, reason });
             }
             Input::Certified(batch) => {
                 cx.with_quorum(|quorum, _| quorum.on_certified(&batch));
+                rounds.submissions.on_certified(cx, &batch);
                 for key in batch.claims().iter().map(|claim| claim.key()) {
-                    rounds.submissions.settle(key);
                     closes.settle(key);
-                    committees.settle(key);
                     if key.kind == Kind::Snapshot {
                         snapshots.on_certified(key);
                         rounds.submissions.on_snapshot(key);
@@ -242,7 +261,7 @@ impl Duties {
     /// The state of a stored round while it is open. One that has settled is certified or has failed.
     pub fn round_state(&self, key: &ClaimKey, cursor: u64) -> Option<RoundState> {
         let submissions = &self.rounds.submissions;
-        submissions.state(key).or((cursor >= submissions.feed.next_cursor).then_some(RoundState::Pending))
+        submissions.state(key).or(submissions.is_awaited(cursor).then_some(RoundState::Pending))
     }
 
     pub fn signed_batch(&self, root: &B256) -> Option<&Batch> {
@@ -277,7 +296,7 @@ impl Duties {
             rounds_problem: self.rounds.problem().or_else(|| self.closes.feed.problem.clone()),
             closes_pulled: self.closes.feed.next_cursor,
             closes: self.closes.status(&self.quorum),
-            interfold: self.committees.status(),
+            interfold: self.committees.status(&self.quorum),
         }
     }
 }

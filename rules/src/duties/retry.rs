@@ -20,6 +20,11 @@ impl Retry {
         starts
     }
 
+    /// Since when an attempt has been due, if one is. Taking the longest overdue first starves nobody.
+    pub fn due_since(&self, now: Millis) -> Option<Millis> {
+        (!self.running && self.due <= now).then_some(self.due)
+    }
+
     pub fn succeeded(&mut self) {
         *self = Self::default();
     }

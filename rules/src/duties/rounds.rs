@@ -43,10 +43,11 @@ impl Rounds {
 
     pub fn drive(&mut self, cx: &mut Context) {
         self.submissions.drive(cx);
-        for cursor in self.submissions.take_finished() {
+        for cursor in std::mem::take(&mut self.submissions.released) {
             self.draws.forget(cursor);
-            cx.actions.push(Action::Finished(cursor));
+            self.executions.forget(cx.now, cursor);
         }
+        cx.actions.extend(self.submissions.take_finished().map(Action::Finished));
         self.draws.drive(cx);
         for claims in self.executions.drive(cx, &self.submissions) {
             self.attest(cx, claims);

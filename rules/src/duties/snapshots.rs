@@ -1,7 +1,8 @@
 //! The snapshot duty. It opens at an epoch's beacon time and ends when the epoch starts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use alloy_primitives::B256;
 use quorate_proto::{ClaimKey, Kind};
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +14,16 @@ use crate::{
     sealed::proposal::Comparison,
 };
 
+/// Anyone can register a project, and so give us a duty.
+const MAX_UNDER_WAY: usize = 16;
+
 #[derive(Default)]
-pub(super) struct Snapshots(BTreeMap<ProjectEpoch, Duty>);
+pub(super) struct Snapshots {
+    duties: BTreeMap<ProjectEpoch, Duty>,
+    /// The projects for which the Hub has made a proposal. They go first.
+    served: BTreeSet<B256>,
+    under_way: usize,
+}
 
 struct Duty {
     epoch_length: EpochLength,
@@ -55,7 +64,7 @@ pub struct SnapshotStatus {
 impl Snapshots {
     pub fn on_head(&mut self, cx: &mut Context) {
         let now = cx.head.timestamp;
-        for (epoch, duty) in self.0.extract_if(.., |epoch, duty| now >= duty.epoch_length.start(epoch.epoch)) {
+        for (epoch, duty) in self.duties.extract_if(.., |epoch, duty| now >= duty.epoch_length.start(epoch.epoch)) {
             // With an endpoint that lags, a peer's certificate can come before the duty does.
             if !matches!(duty.stage, Stage::Certified) && !cx.quorum.was_certified_lately(&epoch.snapshot_key()) {
                 let stage = duty.describe(epoch, cx.quorum);
@@ -75,13 +84,17 @@ impl Snapshots {
                     retry: Retry::default(),
                     problem: None,
                 };
-                self.0.entry(ProjectEpoch { project_id, epoch }).or_insert(duty);
+                self.duties.entry(ProjectEpoch { project_id, epoch }).or_insert(duty);
             }
         }
     }
 
     pub fn drive(&mut self, cx: &mut Context) {
-        for (&epoch, duty) in &mut self.0 {
+        if self.under_way >= MAX_UNDER_WAY {
+            return;
+        }
+        let mut due = Vec::new();
+        for (&epoch, duty) in &mut self.duties {
             let epoch_length = duty.epoch_length;
             let locate =
                 Action::Locate(Query { time: beacon_time(epoch_length, epoch.epoch), purpose: Purpose::Beacon(epoch) });
@@ -101,9 +114,14 @@ impl Snapshots {
                 }
                 _ => continue,
             };
-            if duty.retry.start(cx.now) {
-                cx.actions.push(action);
-            }
+            let rank = |since| (!self.served.contains(&epoch.project_id), since);
+            due.extend(duty.retry.due_since(cx.now).map(|since| (rank(since), &mut duty.retry, action)));
+        }
+        due.sort_by_key(|(rank, ..)| *rank);
+        for (_, retry, action) in due.into_iter().take(MAX_UNDER_WAY - self.under_way) {
+            retry.start(cx.now);
+            self.under_way += 1;
+            cx.actions.push(action);
         }
     }
 
@@ -114,7 +132,8 @@ impl Snapshots {
         epoch: ProjectEpoch,
         result: Result<Option<Boundary>, String>,
     ) {
-        let Some(duty) = self.0.get_mut(&epoch) else { return };
+        self.under_way = self.under_way.saturating_sub(1);
+        let Some(duty) = self.duties.get_mut(&epoch) else { return };
         let found = match result {
             Ok(Some(boundary)) => boundary.before,
             Ok(None) => return duty.retry.failed(cx.now),
@@ -144,8 +163,10 @@ impl Snapshots {
         block: Block,
         result: Result<Option<Comparison>, String>,
     ) {
+        self.under_way = self.under_way.saturating_sub(1);
+        self.served.extend(result.is_ok().then_some(epoch.project_id));
         let asked = |duty: &&mut Duty| matches!(duty.stage, Stage::Building(building) if building == block);
-        let Some(duty) = self.0.get_mut(&epoch).filter(asked) else { return };
+        let Some(duty) = self.duties.get_mut(&epoch).filter(asked) else { return };
         (duty.stage, duty.problem) = match result {
             Err(problem) => {
                 // The block may have been replaced, so the next attempt finds it afresh.
@@ -185,11 +206,11 @@ impl Snapshots {
             stage: duty.describe(epoch, quorum),
             problem: duty.problem.clone(),
         };
-        self.0.iter().map(status).collect()
+        self.duties.iter().map(status).collect()
     }
 
     fn by_key(&mut self, key: ClaimKey) -> Option<&mut Duty> {
-        let duties = (key.kind == Kind::Snapshot).then_some(&mut self.0)?;
+        let duties = (key.kind == Kind::Snapshot).then_some(&mut self.duties)?;
         duties.iter_mut().find(|(epoch, _)| epoch.snapshot_key() == key).map(|(_, duty)| duty)
     }
 }

@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_proto::ClaimKey;
+use quorate_proto::{Batch, ClaimKey};
 
-use super::{Action, Context, Intake, ProjectEpoch, Report, feed::Feed, retry::Retry};
+use super::{
+    Action, Context, Intake, ProjectEpoch, Report,
+    expiry::{Age, Expiry, Fate},
+    feed::Feed,
+    retry::Retry,
+};
 use crate::{
-    Millis,
     necter::epoch::EpochLength,
     sealed::{
         examine::{Case, Verdict},
@@ -18,24 +22,23 @@ use crate::{
 const MAX_OPEN_ROUNDS: usize = 32_768;
 const MAX_HELD_BYTES: usize = 256 << 20;
 const MAX_EXAMINING: usize = 4;
-/// Chain time after its epoch's end at which a round is given up, if no close has settled it.
-const GRACE_SECS: u64 = 86_400;
-/// How long a submission may wait for the chain to know its project and begin its epoch. It is local time, since an
-/// endpoint that is catching up passes a day of chain time in moments.
-const EPOCH_PATIENCE: Millis = 86_400_000;
+/// Chain time after its epoch's end by which an honest Hub has closed it.
+const LATE_AFTER_SECS: u64 = 3600;
 
 pub(super) struct Submissions {
     pub feed: Feed,
     open: BTreeMap<u64, Submission>,
     rounds: BTreeMap<ClaimKey, Round>,
     examining: usize,
+    expiry: Expiry,
+    /// Submissions whose inputs are no longer needed, nor counted as held.
+    pub released: Vec<u64>,
 }
 
 struct Submission {
     epoch: ProjectEpoch,
     bytes: usize,
-    /// Since when its epoch has been found not to have begun.
-    early_since: Option<Millis>,
+    age: Age,
     open: BTreeSet<u32>,
     unexamined: BTreeSet<u32>,
     /// Rounds whose inputs are still needed, and so keep the sealed bytes in memory.
@@ -57,20 +60,23 @@ pub(super) struct Pending {
     pub cursor: u64,
     /// The claim's `at`.
     pub at: u64,
+    /// Its epoch is long over, so it waits behind the rounds of open ones.
+    pub is_late: bool,
     pub case: Box<Case>,
 }
 
 impl Submissions {
     pub fn resume(next_cursor: u64, open: Vec<Intake>) -> Self {
         let feed = Feed::resume(next_cursor);
-        let mut submissions = Self { feed, open: BTreeMap::new(), rounds: BTreeMap::new(), examining: 0 };
+        let (rounds, examining, expiry, released) = Default::default();
+        let mut submissions = Self { feed, open: BTreeMap::new(), rounds, examining, expiry, released };
         open.into_iter().for_each(|intake| submissions.admit(intake));
         submissions
     }
 
     pub fn drive(&mut self, cx: &mut Context) {
-        let held = self.open.values().filter(|open| !open.unattested.is_empty()).map(|open| open.bytes);
-        if self.rounds.len() < MAX_OPEN_ROUNDS && held.sum::<usize>() < MAX_HELD_BYTES {
+        self.expiry.drive(cx);
+        if !self.is_full() {
             cx.actions.extend(self.feed.start(cx.now).map(Action::Pull));
         }
         // Newest first, so that a returning validator serves open epochs before old ones.
@@ -78,6 +84,7 @@ impl Submissions {
             let Some(epoch_length) = length_if_begun(cx, submission.epoch) else { continue };
             if self.examining < MAX_EXAMINING && submission.examine.start(cx.now) {
                 self.examining += 1;
+                submission.age.was_tried = true;
                 let seqs = submission.unexamined.iter().copied().collect();
                 cx.actions.push(Action::Examine { cursor, seqs, epoch_length });
             }
@@ -89,9 +96,11 @@ impl Submissions {
         self.open.extract_if(.., |_, submission| submission.open.is_empty()).map(|(cursor, _)| cursor)
     }
 
-    pub fn on_pulled(&mut self, cx: &Context, result: Result<Option<Intake>, String>) {
+    pub fn on_pulled(&mut self, cx: &mut Context, result: Result<Option<Intake>, String>) {
         if let Some(intake) = self.feed.on_pulled(cx.now, result) {
+            let cursor = intake.cursor;
             self.admit(intake);
+            self.expire_one(cx, cursor);
         }
     }
 
@@ -108,8 +117,8 @@ impl Submissions {
         submission.examine.failed(cx.now);
         let epoch = submission.epoch;
         submission.problem = result.as_ref().err().cloned();
-        let (Ok(verdicts), Some(project)) = (result, cx.projects.get(&epoch.project_id)) else { return Vec::new() };
-        let at = project.epoch_length.start(epoch.epoch);
+        let (Ok(verdicts), Some((at, end))) = (result, cx.span(epoch)) else { return Vec::new() };
+        let is_late = end.saturating_add(LATE_AFTER_SECS) <= cx.head.timestamp;
         let judged = verdicts.into_iter().filter(|(_, verdict)| !matches!(verdict, Verdict::NeedsSnapshot));
         let fresh: Vec<_> = judged.filter(|(seq, _)| submission.unexamined.remove(seq)).collect();
         let mut valid = Vec::new();
@@ -118,7 +127,7 @@ impl Submissions {
             match verdict {
                 // It stays open until its own set's certificate comes.
                 Verdict::Valid(_) if !cx.quorum.may_sign(at) => _ = self.mark_attested(key),
-                Verdict::Valid(case) => valid.push(Pending { key, cursor, at, case }),
+                Verdict::Valid(case) => valid.push(Pending { key, cursor, at, is_late, case }),
                 Verdict::Invalid(cause) => self.fail(cx, key, cause),
                 Verdict::Certified | Verdict::NeedsSnapshot => drop(self.settle(key)),
             }
@@ -126,27 +135,15 @@ impl Submissions {
         valid
     }
 
-    pub fn on_head(&mut self, cx: &mut Context) {
-        let mut expired = Vec::new();
-        for submission in self.open.values_mut() {
-            let epoch = submission.epoch;
-            let (is_expired, cause) = match length_if_begun(cx, epoch) {
-                Some(length) => {
-                    let since_start = cx.head.timestamp - length.start(epoch.epoch);
-                    (since_start >= length.secs() + GRACE_SECS, "no certificate a day after its epoch ended")
-                }
-                None => {
-                    let waited = cx.now.saturating_sub(*submission.early_since.get_or_insert(cx.now));
-                    (waited >= EPOCH_PATIENCE, "a day after it was sealed, the chain has not begun its epoch")
-                }
-            };
-            if is_expired {
-                expired.extend(submission.open.iter().map(|&seq| (epoch.slot(seq).key(), cause)));
-            }
-        }
-        for (key, cause) in expired {
-            self.fail(cx, key, cause.into());
-        }
+    /// Gives up the submissions that have waited too long.
+    pub fn expire(&mut self, cx: &mut Context) {
+        let cursors: Vec<_> = self.open.keys().copied().collect();
+        cursors.into_iter().for_each(|cursor| self.expire_one(cx, cursor));
+    }
+
+    pub fn on_certified(&mut self, cx: &Context, batch: &Batch) {
+        self.expiry.on_certified(cx, batch);
+        batch.claims().iter().for_each(|claim| _ = self.settle(claim.key()));
     }
 
     /// Rounds that waited for this snapshot can now be examined.
@@ -165,7 +162,18 @@ impl Submissions {
     /// Says whether the round is still open, and so worth attesting.
     pub fn mark_attested(&mut self, key: ClaimKey) -> bool {
         let Some(round) = self.rounds.get(&key) else { return false };
-        self.open.get_mut(&round.cursor).is_some_and(|submission| submission.unattested.remove(&round.slot.seq))
+        let Some(Submission { unattested, .. }) = self.open.get_mut(&round.cursor) else { return false };
+        let was_unattested = unattested.remove(&round.slot.seq);
+        self.released.extend((was_unattested && unattested.is_empty()).then_some(round.cursor));
+        was_unattested
+    }
+
+    /// `unpaid` ascends.
+    pub fn fail_unpaid(&mut self, cx: &mut Context, epoch: ProjectEpoch, unpaid: &[u32]) {
+        let open = self.open.values().filter(|open| open.epoch == epoch).flat_map(|submission| &submission.open);
+        for seq in open.copied().filter(|seq| unpaid.binary_search(seq).is_ok()).collect::<Vec<_>>() {
+            self.fail(cx, epoch.slot(seq).key(), "the epoch closed without its certificate".into());
+        }
     }
 
     pub fn fail(&mut self, cx: &mut Context, key: ClaimKey, cause: String) {
@@ -177,16 +185,21 @@ impl Submissions {
 
     /// Forgets a round, and returns its slot if it was open.
     pub fn settle(&mut self, key: ClaimKey) -> Option<Slot> {
+        self.mark_attested(key);
         let Round { cursor, slot, .. } = self.rounds.remove(&key)?;
         let submission = self.open.get_mut(&cursor)?;
-        for seqs in [&mut submission.open, &mut submission.unexamined, &mut submission.unattested] {
-            seqs.remove(&slot.seq);
-        }
+        submission.open.remove(&slot.seq);
+        submission.unexamined.remove(&slot.seq);
         Some(slot)
     }
 
     pub fn state(&self, key: &ClaimKey) -> Option<RoundState> {
         self.rounds.get(key).map(|round| round.state)
+    }
+
+    /// Whether this submission is yet to be pulled, or peers may yet bring the certificates of its rounds.
+    pub fn is_awaited(&self, cursor: u64) -> bool {
+        cursor >= self.feed.next_cursor || self.expiry.was_just_skipped(cursor)
     }
 
     pub fn problem(&self) -> Option<&String> {
@@ -199,8 +212,24 @@ impl Submissions {
         self.open.range(..before).rev().any(|(_, submission)| submission.epoch == epoch)
     }
 
+    pub fn is_full(&self) -> bool {
+        let held = self.open.values().filter(|open| !open.unattested.is_empty()).map(|open| open.bytes);
+        self.rounds.len() >= MAX_OPEN_ROUNDS || held.sum::<usize>() >= MAX_HELD_BYTES
+    }
+
     pub fn open_rounds(&self) -> usize {
         self.rounds.len()
+    }
+
+    fn expire_one(&mut self, cx: &mut Context, cursor: u64) {
+        let Some(Submission { epoch, age, open, .. }) = self.open.get_mut(&cursor) else { return };
+        let Some(fate) = self.expiry.fate(cx, cursor, *epoch, age) else { return };
+        for key in open.iter().map(|&seq| epoch.slot(seq).key()).collect::<Vec<_>>() {
+            match fate {
+                Fate::Failed(cause) => self.fail(cx, key, cause.into()),
+                Fate::Dropped => drop(self.settle(key)),
+            }
+        }
     }
 
     fn admit(&mut self, Intake { cursor, epoch, seqs, bytes }: Intake) {
@@ -208,9 +237,8 @@ impl Submissions {
         let slots = open.iter().map(|&seq| epoch.slot(seq));
         self.rounds.extend(slots.map(|slot| (slot.key(), Round { cursor, slot, state: RoundState::Pending })));
         let (unexamined, unattested, examine) = (open.clone(), open.clone(), Retry::default());
-        let (early_since, problem) = (None, None);
-        self.open
-            .insert(cursor, Submission { epoch, bytes, early_since, open, unexamined, unattested, examine, problem });
+        let (age, problem) = (Age::default(), None);
+        self.open.insert(cursor, Submission { epoch, bytes, age, open, unexamined, unattested, examine, problem });
     }
 }
 

@@ -35,6 +35,12 @@ impl Watches {
         }
     }
 
+    /// A project that has stopped has no newer watch to cover its last.
+    pub fn on_horizon(&mut self, cx: &mut Context) {
+        let old = self.0.extract_if(..cx.quorum.horizon(), |_, _| true).flat_map(|(_, watched)| watched.watches);
+        cx.actions.extend(old.map(|watch| Action::Unwatch(watch.epoch)));
+    }
+
     pub fn drive(&mut self, cx: &mut Context) {
         for (&time, watched) in &mut self.0 {
             if watched.asked_at != cx.head && watched.retry.start(cx.now) {

@@ -4,6 +4,7 @@
 //! are faulty no subject has two certified digests. Members who batch alike share one root. Those who do not meet
 //! after a time-out, when each open claim is also attested alone.
 
+mod batches;
 mod count;
 mod early;
 mod seats;
@@ -11,7 +12,7 @@ mod sum;
 mod witness;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
@@ -23,9 +24,10 @@ use quorate_proto::{
 };
 pub use seats::{SeatActions, Seats};
 use serde::{Deserialize, Serialize};
-pub use sum::{Checked, SumCheck};
+pub use sum::{Checked, SumCheck, Summable};
 
 use self::{
+    batches::Batches,
     count::Count,
     early::Early,
     witness::{Contradiction, Witness},
@@ -36,7 +38,8 @@ const ALONE_AFTER: Millis = 4_000;
 /// Spreads a backlog of resends, or of claims to attest alone, over several ticks.
 const MAX_PER_TICK: usize = 128;
 const REMEMBERED_CLAIMS: usize = 16_384;
-const REMEMBERED_BATCHES: usize = 256;
+const SIGNED_BATCHES: usize = 256;
+const SIGNED_CLAIMS: usize = 65_536;
 const PARTICIPATION_ROOTS: usize = 32;
 
 /// A claim that this validator worked out, with the body that its digest stands for.
@@ -103,6 +106,7 @@ pub struct Participation {
 struct Open {
     derived: Derived,
     roots: Vec<B256>,
+    alone_at: Millis,
 }
 
 pub struct Quorum {
@@ -111,13 +115,13 @@ pub struct Quorum {
     me: u32,
     open: BTreeMap<ClaimKey, Open>,
     counts: BTreeMap<B256, Count>,
-    alone: VecDeque<(Millis, ClaimKey)>,
+    alone: BTreeSet<(Millis, ClaimKey)>,
     early: Early,
     witness: Witness,
     /// Roots whose late attestations need no explaining.
     settled: Recent<B256, ()>,
     certified: Recent<ClaimKey, Claim>,
-    signed: Recent<B256, Batch>,
+    signed: Batches,
     /// Where the last tick's resends stopped, so that every root gets its turn.
     resend_from: B256,
 }
@@ -129,12 +133,12 @@ impl Quorum {
             me,
             open: BTreeMap::new(),
             counts: BTreeMap::new(),
-            alone: VecDeque::new(),
+            alone: BTreeSet::new(),
             early: Early::new(set.members().len()),
             witness: Witness::new(set.members().len()),
             settled: Recent::new(REMEMBERED_CLAIMS),
             certified: Recent::new(REMEMBERED_CLAIMS),
-            signed: Recent::new(REMEMBERED_BATCHES),
+            signed: Batches::new(SIGNED_BATCHES, SIGNED_CLAIMS),
             resend_from: B256::ZERO,
             set,
         }
@@ -148,11 +152,13 @@ impl Quorum {
         claims.retain(|Derived { claim, .. }| {
             claim.at >= self.set.active_from() && !self.open.contains_key(&claim.key())
         });
-        let mut actions = Vec::new();
+        let ours: Vec<_> = claims.iter().map(|derived| derived.claim).collect();
+        let mut actions: Vec<_> = self.witness.dissents(&ours).map(Action::Report).collect();
+        let alone_at = now + ALONE_AFTER;
         for together in claims.chunks(MAX_BATCH_CLAIMS) {
             for derived in together {
-                self.open.insert(derived.claim.key(), Open { derived: derived.clone(), roots: Vec::new() });
-                self.alone.extend((together.len() > 1).then_some((now + ALONE_AFTER, derived.claim.key())));
+                self.open.insert(derived.claim.key(), Open { derived: derived.clone(), roots: Vec::new(), alone_at });
+                self.alone.extend((together.len() > 1).then_some((alone_at, derived.claim.key())));
             }
             self.open_root(together, &mut actions);
         }
@@ -174,13 +180,17 @@ impl Quorum {
             Input::Heard(attestation) => self.on_heard(now, attestation, &mut actions),
             Input::Checked(checked) => self.on_checked(checked, &mut actions),
             Input::PeerClaims { peer, batch } => {
+                self.early.on_explained(peer, batch.root());
+                if !self.witness.on_explained(peer, &batch) {
+                    return actions;
+                }
                 let dissent = batch.claims().iter().find_map(|&theirs| {
                     let open = self.open.get(&theirs.key()).map(|open| &open.derived.claim);
                     let ours = self.certified.get(&theirs.key()).or(open).filter(|ours| **ours != theirs)?;
                     Some(Fault::Dissent { peer, theirs, ours: ours.digest })
                 });
                 actions.extend(dissent.map(Action::Report));
-                actions.extend(self.witness.on_explained(peer, &batch).map(|found| self.accuse(found)));
+                actions.extend(self.witness.latest_contradiction(peer).map(|found| self.accuse(found)));
             }
         }
         actions
@@ -190,7 +200,8 @@ impl Quorum {
     pub fn tick(&mut self, now: Millis) -> Vec<Action> {
         let mut actions = Vec::new();
         while actions.len() < MAX_PER_TICK
-            && let Some((_, key)) = self.alone.pop_front_if(|(due, _)| *due <= now)
+            && self.alone.first().is_some_and(|(due, _)| *due <= now)
+            && let Some((_, key)) = self.alone.pop_first()
         {
             if let Some(open) = self.open.get(&key) {
                 let alone = [open.derived.clone()];
@@ -203,7 +214,7 @@ impl Quorum {
         let resends: Vec<_> = due.take(MAX_PER_TICK).collect();
         self.resend_from = resends.get(MAX_PER_TICK - 1).map_or(B256::ZERO, |last| last.root);
         actions.extend(resends.into_iter().map(Action::Gossip));
-        actions.extend(self.early.unexplained(now).into_iter().map(|(peer, root)| Action::AskClaims { peer, root }));
+        actions.extend(self.early.tick(now).into_iter().map(|(peer, root)| Action::AskClaims { peer, root }));
         actions
     }
 
@@ -212,12 +223,18 @@ impl Quorum {
     pub fn on_certified(&mut self, batch: &Batch) -> Vec<Action> {
         self.settled.insert(batch.root(), ());
         self.early.take(batch.root());
-        let outvoted = batch.claims().iter().filter_map(|&certified| {
-            self.certified.insert(certified.key(), certified);
-            let ours = self.close(certified.key()).filter(|ours| *ours != certified)?;
-            Some(Action::Report(Fault::Outvoted { certified, ours: ours.digest }))
-        });
-        let mut actions: Vec<_> = outvoted.collect();
+        let (mut actions, mut news) = (Vec::new(), Vec::new());
+        for &certified in batch.claims() {
+            let is_new = self.certified.insert(certified.key(), certified);
+            match self.close(certified.key()) {
+                Some(ours) if ours != certified => {
+                    actions.push(Action::Report(Fault::Outvoted { certified, ours: ours.digest }));
+                }
+                Some(_) => {}
+                None => news.extend(is_new.then_some(certified)),
+            }
+        }
+        actions.extend(self.witness.dissents(&news).map(Action::Report));
         actions.extend(self.witness.on_known(batch).into_iter().map(|found| self.accuse(found)));
         actions
     }
@@ -225,15 +242,22 @@ impl Quorum {
     /// Stops working for a claim's certificate, and returns the claim if it was open.
     pub fn close(&mut self, key: ClaimKey) -> Option<Claim> {
         let open = self.open.remove(&key)?;
+        self.alone.remove(&(open.alone_at, key));
         for root in open.roots {
             let Some(count) = self.counts.get_mut(&root) else { continue };
             count.open_claims -= 1;
-            if count.open_claims == 0 {
+            // Or else a few stuck claims would keep all the others' bodies. They go on alone.
+            if 2 * count.open_claims < count.bodies.len() {
                 self.counts.remove(&root);
                 self.settled.insert(root, ());
             }
         }
         Some(open.derived.claim)
+    }
+
+    pub fn close_before(&mut self, time: u64) {
+        let old = self.open.iter().filter(|(_, open)| open.derived.claim.at < time);
+        old.map(|(&key, _)| key).collect::<Vec<_>>().into_iter().for_each(|key| _ = self.close(key));
     }
 
     /// A peer that has just connected missed all that we sent.
@@ -299,7 +323,7 @@ impl Quorum {
             }
         }
         self.early.take(root).into_iter().for_each(|(signer, signature)| count.add(signer, signature));
-        self.signed.insert(root, batch.clone());
+        self.signed.insert(&batch);
         actions.extend(self.witness.on_known(&batch).into_iter().map(|found| self.accuse(found)));
         actions.push(Action::Sign(batch));
         self.check_if_quorum(root, actions);

@@ -21,14 +21,19 @@ pub struct Seats {
     sets: Vec<Arc<ValidatorSet>>,
     /// No set that we do not know can be active before this time.
     known_until: u64,
+    /// Nothing from before this time is signed any more.
+    horizon: u64,
+    /// The id of the last set that we are in.
+    last_seat: Option<u64>,
     quorums: BTreeMap<u64, Quorum>,
     waiting: BTreeMap<ClaimKey, Derived>,
 }
 
 impl Seats {
     pub fn new(network_id: B256, member: Member, sets: &[Arc<ValidatorSet>]) -> Self {
-        let (quorums, waiting) = Default::default();
-        let mut seats = Self { network_id, member, sets: Vec::new(), known_until: 0, quorums, waiting };
+        let (known_until, horizon, last_seat, quorums, waiting) = Default::default();
+        let mut seats =
+            Self { network_id, member, sets: Vec::new(), known_until, horizon, last_seat, quorums, waiting };
         seats.add(sets);
         seats
     }
@@ -48,6 +53,19 @@ impl Seats {
         self.attest(now, ready)
     }
 
+    /// Gives up the claims from before this time, and the sets that had handed over by then.
+    pub fn on_horizon(&mut self, horizon: u64) {
+        self.horizon = self.horizon.max(horizon);
+        let oldest = self.set_at(self.horizon).unwrap_or_default();
+        self.quorums.retain(|&set_id, _| set_id >= oldest);
+        self.quorums.values_mut().for_each(|quorum| quorum.close_before(horizon));
+        self.waiting.retain(|_, derived| derived.claim.at >= horizon);
+    }
+
+    pub fn horizon(&self) -> u64 {
+        self.horizon
+    }
+
     pub fn sets(&self) -> &[Arc<ValidatorSet>] {
         &self.sets
     }
@@ -59,13 +77,19 @@ impl Seats {
 
     /// False once it is known that claims of this time are not ours to sign.
     pub fn may_sign(&self, at: u64) -> bool {
-        !self.knows(at) || self.set_at(at).is_some_and(|set_id| self.quorums.contains_key(&set_id))
+        let is_seated = || self.set_at(at).is_some_and(|set_id| self.quorums.contains_key(&set_id));
+        at >= self.horizon && (!self.knows(at) || is_seated())
     }
 
     /// When the last set that we are in hands over, if it does.
     pub fn leaves_at(&self) -> Option<u64> {
-        let (&last, _) = self.quorums.last_key_value()?;
+        let last = self.last_seat?;
         self.sets.iter().find(|set| set.id() > last).map(|set| set.active_from())
+    }
+
+    /// Whether we still work for this claim's certificate.
+    pub fn is_open(&self, key: &ClaimKey) -> bool {
+        self.waiting.contains_key(key) || self.quorums.values().any(|quorum| quorum.open.contains_key(key))
     }
 
     pub fn is_idle(&self) -> bool {
@@ -76,7 +100,7 @@ impl Seats {
     #[must_use]
     pub fn attest(&mut self, now: Millis, claims: Vec<Derived>) -> SeatActions {
         let mut by_set: BTreeMap<u64, Vec<Derived>> = BTreeMap::new();
-        for derived in claims {
+        for derived in claims.into_iter().filter(|derived| derived.claim.at >= self.horizon) {
             if !self.knows(derived.claim.at) {
                 self.waiting.entry(derived.claim.key()).or_insert(derived);
             } else if let Some(set_id) = self.set_at(derived.claim.at) {
@@ -138,6 +162,7 @@ impl Seats {
         for set in sets.iter().skip(self.sets.len()) {
             if let Some(me) = set.seat_of(&self.member) {
                 self.quorums.insert(set.id(), Quorum::new(self.network_id, set.clone(), me));
+                self.last_seat = Some(set.id());
             }
             self.sets.push(set.clone());
         }

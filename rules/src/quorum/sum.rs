@@ -33,32 +33,66 @@ pub struct Checked {
     pub(super) sum: Option<SignatureBytes>,
 }
 
+/// Signatures that add up. A node uses BLS and nothing else; the simulator's long runs bring a cheap model of it.
+pub trait Summable: Copy {
+    fn decode(bytes: &SignatureBytes) -> Option<Self>;
+    fn encode(&self) -> SignatureBytes;
+    fn sum<'a>(parts: impl Iterator<Item = &'a Self>) -> Option<Self>
+    where
+        Self: 'a;
+    /// Whether it could be anyone's signature.
+    fn is_usable(&self) -> bool;
+    fn holds(&self, message: B256, set: &ValidatorSet, signers: &[u32]) -> bool;
+}
+
+impl Summable for Signature {
+    fn decode(bytes: &SignatureBytes) -> Option<Self> {
+        Self::from_bytes(bytes.as_slice()).ok()
+    }
+
+    fn encode(&self) -> SignatureBytes {
+        self.to_bytes()
+    }
+
+    fn sum<'a>(parts: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        Signature::sum(parts)
+    }
+
+    fn is_usable(&self) -> bool {
+        self.validate().is_ok()
+    }
+
+    fn holds(&self, message: B256, set: &ValidatorSet, signers: &[u32]) -> bool {
+        self.verify(message.as_slice(), signers.iter().filter_map(|&signer| set.key(signer)))
+    }
+}
+
 impl SumCheck {
     pub fn run(&self) -> Checked {
+        self.run_as::<Signature>()
+    }
+
+    pub fn run_as<S: Summable>(&self) -> Checked {
         let message = attest_message(self.network_id, self.set.hash(), self.root);
-        let holds = |signature: &Signature, signers: &[u32]| {
-            signature.verify(message.as_slice(), signers.iter().filter_map(|&signer| self.set.key(signer)))
-        };
-        let decode = |&(signer, share): &(u32, Share)| {
-            Some((signer, Signature::from_bytes(share.signature.as_slice()).ok()?, share.verified))
-        };
+        let holds = |signature: &S, signers: &[u32]| signature.holds(message, &self.set, signers);
+        let decode = |&(signer, share): &(u32, Share)| Some((signer, S::decode(&share.signature)?, share.verified));
         let mut points: Vec<_> = self.shares.iter().filter_map(decode).collect();
-        let add_up = |points: &[(u32, Signature, bool)]| {
+        let add_up = |points: &[(u32, S, bool)]| {
             let signers: Vec<u32> = points.iter().map(|point| point.0).collect();
-            (signers, Signature::sum(points.iter().map(|point| &point.1)))
+            (signers, S::sum(points.iter().map(|point| &point.1)))
         };
         let (mut good, mut sum) = add_up(&points);
         if !sum.is_some_and(|sum| holds(&sum, &good)) {
             points.retain(|(signer, signature, verified)| *verified || holds(signature, &[*signer]));
             (good, sum) = add_up(&points);
             // Members whose keys cancel out would add up to a certificate that nobody accepts.
-            sum = sum.filter(|sum| sum.validate().is_ok());
+            sum = sum.filter(S::is_usable);
         }
         let signers = self.shares.iter().map(|(signer, _)| *signer);
         Checked {
             root: self.root,
             bad: signers.filter(|signer| good.binary_search(signer).is_err()).collect(),
-            sum: sum.filter(|_| good.len() >= self.set.quorum()).map(|sum| sum.to_bytes()),
+            sum: sum.filter(|_| good.len() >= self.set.quorum()).map(|sum| sum.encode()),
             good,
         }
     }

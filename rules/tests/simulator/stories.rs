@@ -342,7 +342,7 @@ fn rounds_that_can_never_be_certified_are_given_up_after_a_day() {
         assert_eq!(sim.status(0).open_rounds, 2, "one has no snapshot, and the other's epoch never comes");
 
         sim.skip_to(start(EPOCH + 25));
-        sim.run_for(secs(2));
+        sim.run_for(secs(33));
         assert_eq!(sim.status(0).open_rounds, 1);
         sim.sleep(secs(86_400));
         sim.run_for(secs(2));
