@@ -1,65 +1,23 @@
 //! A RocksDB database with a format stamp, whose tables are key prefixes.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use quorate_proto::Malformed;
 use rocksdb::{DBRecoveryMode, IteratorMode, Options, ReadOptions, WriteBatch, WriteOptions};
+use rustix::process::{Resource, getrlimit};
+
+use crate::{Format, StoreError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Table(pub u8);
 
 const STAMPS: Table = Table(0);
-const FORMAT_KEY: &[u8] = b"format";
-
-#[derive(Debug, Clone, Copy)]
-pub struct Format {
-    pub name: &'static str,
-    pub version: u32,
-}
+/// A long run of deletions is written in parts of this size.
+const PART_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     Ascending,
     Descending,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("{} is in use by another process\nfix: stop that process first", .0.display())]
-    Locked(PathBuf),
-    #[error("{} holds `{found}`, and this release reads `{expected}`", path.display())]
-    Format { path: PathBuf, found: String, expected: String },
-    #[error("{} belongs to {what} {stored}, not {given}\nfix: use that {what}, or another data_dir", path.display())]
-    Mismatch { path: PathBuf, what: &'static str, stored: String, given: String },
-    #[error(
-        "there is no signing log at {}, so this key's past signatures are unknown\n\
-         fix: check data_dir and that its volume is mounted; on a new machine use `quorate history import`, and if \
-         the log is lost for good, `quorate history init`",
-        .0.display()
-    )]
-    NoSigningLog(PathBuf),
-    #[error(
-        "the signing log at {} was exported for another machine, and signs no more\n\
-         fix: run the key there; to bring it back, use `quorate history export` there and `quorate history import` here",
-        .0.display()
-    )]
-    MovedAway(PathBuf),
-    #[error("a stored record is damaged: {0}")]
-    Damaged(String),
-    #[error("the database at {} failed: {cause}", path.display())]
-    Engine { path: PathBuf, cause: rocksdb::Error },
-}
-
-impl From<Malformed> for StoreError {
-    fn from(error: Malformed) -> Self {
-        Self::Damaged(error.0)
-    }
-}
-
-impl From<prost::DecodeError> for StoreError {
-    fn from(error: prost::DecodeError) -> Self {
-        Self::Damaged(error.to_string())
-    }
 }
 
 pub struct Db(rocksdb::DB);
@@ -93,22 +51,21 @@ impl Changes {
 
 impl Db {
     pub fn open_or_create(path: &Path, format: Format) -> Result<Self, StoreError> {
-        let db = Self::open_engine(path, true)?;
-        // Empty only if it is new, or if its creation was cut short.
-        if db.0.iterator(IteratorMode::Start).next().is_none() {
-            db.write_synced(Changes::default().put(STAMPS, FORMAT_KEY, format.stamp()))?;
+        if !Self::exists(path) {
+            format.stamp(path)?;
         }
-        db.require(format)
+        Self::open_engine(path, format, true)
     }
 
     pub fn open(path: &Path, format: Format) -> Result<Self, StoreError> {
-        Self::open_engine(path, false)?.require(format)
+        Self::open_engine(path, format, false)
     }
 
     /// As it is now. It takes no lock, so another process may have it open.
     pub fn open_read_only(path: &Path, format: Format) -> Result<Self, StoreError> {
+        format.require(path)?;
         let engine = rocksdb::DB::open_for_read_only(&engine_options(false), path, false);
-        Self(engine.map_err(|cause| StoreError::Engine { path: path.into(), cause })?).require(format)
+        engine.map(Self).map_err(|cause| StoreError::Engine { path: path.into(), cause })
     }
 
     /// RocksDB makes the folder even when told to create no database, so opening cannot be the test.
@@ -188,22 +145,46 @@ impl Db {
         Ok(counter(&last)? + 1)
     }
 
-    fn open_engine(path: &Path, create: bool) -> Result<Self, StoreError> {
+    /// Keeps a long run of deletions, which need not take effect together, from filling memory.
+    pub fn write_if_large(&self, changes: &mut Changes) -> Result<(), StoreError> {
+        if changes.0.size_in_bytes() < PART_BYTES { Ok(()) } else { self.write(changes) }
+    }
+
+    /// Deletes the keys under `prefix` that sort before `end`, which is without the prefix.
+    pub fn delete_before(&self, table: Table, prefix: &[u8], end: &[u8]) -> Result<(), StoreError> {
+        let mut changes = Changes::default();
+        for row in self.scan(table, prefix, None, Order::Ascending) {
+            let (key, _) = row?;
+            if key.as_slice() >= end {
+                break;
+            }
+            self.write_if_large(changes.delete(table, [prefix, &key].concat()))?;
+        }
+        self.write(&mut changes)
+    }
+
+    /// Moves recent writes out of memory. That starts the compaction which gives back the room of deleted records.
+    pub fn reclaim(&self) -> Result<(), StoreError> {
+        self.0.flush().map_err(|cause| self.failed(cause))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Counts every put and delete in the life of the database.
+    pub(crate) fn writes(&self) -> u64 {
+        self.0.latest_sequence_number()
+    }
+
+    fn open_engine(path: &Path, format: Format, create: bool) -> Result<Self, StoreError> {
+        format.require(path)?;
         rocksdb::DB::open(&engine_options(create), path).map(Self).map_err(|cause| {
             match cause.as_ref().contains("/LOCK") {
                 true if !cause.as_ref().contains("While open") => StoreError::Locked(path.into()),
                 _ => StoreError::Engine { path: path.into(), cause },
             }
         })
-    }
-
-    fn require(self, format: Format) -> Result<Self, StoreError> {
-        let (found, expected) = (self.stamp(FORMAT_KEY)?.unwrap_or("no format stamp".into()), format.stamp());
-        if found == expected {
-            Ok(self)
-        } else {
-            Err(StoreError::Format { path: self.0.path().into(), found, expected })
-        }
     }
 
     fn stamp(&self, key: &[u8]) -> Result<Option<String>, StoreError> {
@@ -215,28 +196,28 @@ impl Db {
     }
 }
 
-impl Format {
-    fn stamp(self) -> String {
-        format!("{} version {}", self.name, self.version)
-    }
-}
-
 fn engine_options(create: bool) -> Options {
     let mut options = Options::default();
     options.create_if_missing(create);
     // The default mode would drop everything after a damaged record and say nothing.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
     options.set_track_and_verify_wals_in_manifest(true);
-    options.set_max_open_files(192);
+    // A quarter of what the process may open, since there are two databases, and sockets too.
+    options.set_max_open_files(getrlimit(Resource::Nofile).current.map_or(192, |most| (most / 4).min(192)) as i32);
     // By default those are spread over 64 shards, and files in one shard keep closing each other.
     options.set_table_cache_num_shard_bits(0);
     options.set_keep_log_file_num(2);
-    options.set_max_log_file_size(1 << 20);
+    options.set_max_log_file_size(256 << 10);
     options.set_max_total_wal_size(32 << 20);
     options.set_write_buffer_size(16 << 20);
     // Snapshots and modules are large and never change, so compaction should not copy them.
     options.set_enable_blob_files(true);
     options.set_min_blob_size(256 << 10);
+    options.set_enable_blob_gc(true);
+    // Otherwise a quiet database would hold what was pruned until enough new data had come to compact it.
+    options.add_compact_on_deletion_collector_factory(128, 64, 0.1);
+    options.set_max_manifest_file_size(1 << 20);
+    options.set_stats_dump_period_sec(0);
     let mut blocks = rocksdb::BlockBasedOptions::default();
     blocks.set_bloom_filter(10.0, false);
     options.set_block_based_table_factory(&blocks);

@@ -2,10 +2,14 @@
 
 mod certificates;
 mod db;
+mod error;
+mod format;
 pub mod keystore;
 mod signing_log;
 pub mod tables;
 
 pub use certificates::{Certificates, Lane, OutboxEntry};
-pub use db::{Changes, Db, Format, Order, StoreError, Table};
+pub use db::{Changes, Db, Order, Table};
+pub use error::StoreError;
+pub use format::Format;
 pub use signing_log::{History, LogTransfer, Merged, Move, Refusal, SigningLog, Standing, Subject};

@@ -13,11 +13,11 @@ pub const EVENTS: Table = Table(2);
 pub(crate) const BATCHES: Table = Table(3);
 /// Kind ‖ subject → root ‖ `Claim`.
 pub(crate) const CLAIMS: Table = Table(4);
-/// Digest → body.
+/// Kind ‖ subject ‖ digest → body.
 pub(crate) const BODIES: Table = Table(5);
-/// Counter → root, in the order stored.
+/// Counter → root ‖ the latest `at` of its claims, in the order stored.
 pub(crate) const JOURNAL: Table = Table(6);
-/// A peer's key → how far we have read its journal; the empty key → our own journal's id.
+/// A peer's key → how far we have read its journal; the empty key → our own journal's state.
 pub(crate) const JOURNAL_CURSORS: Table = Table(7);
 /// Lane ‖ journal counter ‖ index → `Claim`.
 pub(crate) const OUTBOX: Table = Table(8);
@@ -54,6 +54,9 @@ pub const OPEN_CLOSES: Table = Table(21);
 /// Id → a validator set whose announcement is finalized.
 pub const SETS: Table = Table(25);
 
+/// The empty key → the time before which nothing is kept; a project → its first epoch from that time on.
+pub const HORIZONS: Table = Table(26);
+
 /// Id → an evidence file.
 pub const EVIDENCE: Table = Table(22);
 /// Counter → its summary, in the order found.
@@ -88,7 +91,7 @@ pub const OUTCOMES: Table = Table(58);
 pub const RECEIPT_ROUNDS: Table = Table(59);
 /// A reward receipt's hash → its epoch.
 pub const REWARD_RECEIPTS: Table = Table(60);
-/// Epoch subject → how many rounds it has.
+/// Project ‖ epoch → how many rounds it has.
 pub const EPOCH_COUNTS: Table = Table(61);
 /// Minute → the rounds issued in it, and their units.
 pub const ACTIVITY: Table = Table(62);

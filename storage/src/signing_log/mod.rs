@@ -3,6 +3,7 @@
 //!
 //! It is a database of its own, so that rebuilding chain data cannot touch it.
 
+mod extent;
 mod history;
 mod transfer;
 
@@ -54,21 +55,22 @@ impl SigningLog {
     pub fn create(path: &Path, key: PublicKeyBytes) -> Result<(), StoreError> {
         let db = Db::open_or_create(path, FORMAT)?;
         db.bind("key", key)?;
-        db.write_synced(Changes::default().put(STATE, SIGNS, []))
+        extent::commit(&db, Changes::default().put(STATE, SIGNS, []))
     }
 
     pub fn open(path: &Path, key: PublicKeyBytes, network_id: B256) -> Result<Self, StoreError> {
         let db = bound(Db::open(existing(path)?, FORMAT)?, key, network_id)?;
-        Standing::of(&db)?.require_signing(path)?;
+        Standing::of(&db, extent::read(path)?)?.require_signing(path)?;
         Ok(Self { floor: floor(&db)?, db })
     }
 
     /// The floor of a log that [`Self::open`] would accept. It takes no lock and changes nothing.
     pub fn inspect(path: &Path, key: PublicKeyBytes, network_id: Option<B256>) -> Result<u64, StoreError> {
+        let extent = extent::read(path)?;
         let db = Db::open_read_only(existing(path)?, FORMAT)?;
         db.is_bound("key", key)?;
         network_id.map(|id| db.is_bound("network", id)).transpose()?;
-        Standing::of(&db)?.require_signing(path)?;
+        Standing::of(&db, extent)?.require_signing(path)?;
         floor(&db)
     }
 
@@ -94,22 +96,23 @@ impl SigningLog {
                 }
             }
         }
-        self.db.write_synced(&mut changes)?;
+        extent::commit(&self.db, &mut changes)?;
         Ok(refused)
     }
 
     /// Forgets claims from before `floor`, and refuses them for good. The floor only rises, and is on disk first.
     pub fn prune_below(&mut self, floor: u64) -> Result<(), StoreError> {
         self.floor = self.floor.max(floor);
-        self.db.write_synced(Changes::default().put(FLOOR, [], self.floor.to_be_bytes()))?;
+        extent::commit(&self.db, Changes::default().put(FLOOR, [], self.floor.to_be_bytes()))?;
         let mut changes = Changes::default();
         for record in self.db.scan(SIGNED, &[], None, Order::Ascending) {
             let (key, claim) = record?;
             if read_claim(&claim)?.at < self.floor {
-                changes.delete(SIGNED, key);
+                self.db.write_if_large(changes.delete(SIGNED, key))?;
             }
         }
-        self.db.write(&mut changes)
+        self.db.write(&mut changes)?;
+        self.db.reclaim()
     }
 }
 
@@ -118,8 +121,11 @@ fn existing(path: &Path) -> Result<&Path, StoreError> {
 }
 
 fn bound(db: Db, key: PublicKeyBytes, network_id: B256) -> Result<Db, StoreError> {
-    db.bind("key", key)?;
-    db.bind("network", network_id)?;
+    // A write to a log that was cut short could make up its count of writes, and hide the loss.
+    if db.writes() >= extent::read(db.path())? {
+        db.bind("key", key)?;
+        db.bind("network", network_id)?;
+    }
     Ok(db)
 }
 

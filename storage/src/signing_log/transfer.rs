@@ -10,8 +10,8 @@ use alloy_primitives::B256;
 use quorate_proto::{ClaimKey, Kind, Version, bls::PublicKeyBytes, field};
 
 use super::{
-    BARRED, FLOOR, FORMAT, History, MOVED_AT, MOVES, Move, SIGNED, SIGNS, STATE, Subject, bound, existing, floor,
-    number, put_claim, recorded,
+    BARRED, FLOOR, FORMAT, History, MOVED_AT, MOVES, Move, SIGNED, SIGNS, STATE, Subject, bound, existing, extent,
+    floor, number, put_claim, recorded,
 };
 use crate::{Changes, Db, Order, StoreError, certificates::read_claim};
 
@@ -29,6 +29,8 @@ pub enum Standing {
     Moved(Move),
     /// It has yet to be given a history.
     Blank,
+    /// It has lost its newest records.
+    CutShort,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,7 +42,10 @@ pub struct Merged {
 }
 
 impl Standing {
-    pub(super) fn of(db: &Db) -> Result<Self, StoreError> {
+    pub(super) fn of(db: &Db, extent: u64) -> Result<Self, StoreError> {
+        if db.writes() < extent {
+            return Ok(Self::CutShort);
+        }
         Ok(match (db.get(STATE, SIGNS)?, number(db, STATE, MOVED_AT)?) {
             (Some(_), _) => Self::Signing,
             (None, Some(at)) => Self::Moved(Move { number: moves(db)?, at }),
@@ -53,15 +58,19 @@ impl Standing {
             Self::Signing => Ok(()),
             Self::Moved(_) => Err(StoreError::MovedAway(path.into())),
             Self::Blank => Err(StoreError::NoSigningLog(path.into())),
+            Self::CutShort => Err(StoreError::CutShort(path.into())),
         }
     }
 }
 
 impl LogTransfer {
-    /// Only a log with a history.
+    /// Only a log with a whole history.
     pub fn open(path: &Path, key: PublicKeyBytes, network_id: B256) -> Result<Self, StoreError> {
         let log = Self { db: bound(Db::open(existing(path)?, FORMAT)?, key, network_id)?, key, network_id };
-        if log.standing()? == Standing::Blank { Err(StoreError::NoSigningLog(path.into())) } else { Ok(log) }
+        match log.standing()? {
+            Standing::Moved(_) => Ok(log),
+            standing => standing.require_signing(path).map(|()| log),
+        }
     }
 
     /// A new log is [`Standing::Blank`].
@@ -70,7 +79,7 @@ impl LogTransfer {
     }
 
     pub fn standing(&self) -> Result<Standing, StoreError> {
-        Standing::of(&self.db)
+        Standing::of(&self.db, extent::read(self.db.path())?)
     }
 
     /// Stops this copy from signing. If it has stopped already, its move stays as it was.
@@ -80,7 +89,7 @@ impl LogTransfer {
         }
         let mut changes = Changes::default();
         changes.put(STATE, MOVES, moves(&self.db)?.saturating_add(1).to_be_bytes());
-        self.db.write_synced(changes.put(STATE, MOVED_AT, now.to_be_bytes()).delete(STATE, SIGNS))
+        extent::commit(&self.db, changes.put(STATE, MOVED_AT, now.to_be_bytes()).delete(STATE, SIGNS))
     }
 
     pub fn history(&self) -> Result<History, StoreError> {
@@ -117,7 +126,7 @@ impl LogTransfer {
         let floor = floor(&self.db)?.max(history.floor);
         let moves = moves(&self.db)?.max(history.moved.map_or(0, |moved| moved.number));
         changes.put(FLOOR, [], floor.to_be_bytes()).put(STATE, MOVES, moves.to_be_bytes());
-        self.db.write_synced(changes.put(STATE, SIGNS, []))?;
+        extent::commit(&self.db, changes.put(STATE, SIGNS, []))?;
         Ok(Merged { new_claims: fresh.len(), conflicts: conflicts.len(), floor })
     }
 }

@@ -1,5 +1,7 @@
+mod durability;
 mod history;
 mod mnemonic;
+mod pruning;
 
 use std::{path::Path, sync::Arc};
 
@@ -23,6 +25,18 @@ fn new_log() -> tempfile::TempDir {
     let dir = tempfile::tempdir().unwrap();
     SigningLog::create(dir.path(), KEY).unwrap();
     dir
+}
+
+fn open_store(path: &Path) -> Arc<Db> {
+    Db::open_or_create(path, tables::FORMAT).unwrap().into()
+}
+
+fn insert(store: &Certificates, claims: &[Claim]) -> Vec<Claim> {
+    let batch = Batch::new(claims.to_vec()).unwrap();
+    let certified =
+        CertifiedBatch { batch, validators_hash: B256::ZERO, signers: vec![0], signature: FixedBytes::ZERO };
+    let bodies: Vec<_> = claims.iter().map(|claim| Bytes::from(vec![claim.digest[0]])).collect();
+    store.insert(&certified, &bodies, |_, _| &[Lane(1), Lane(2)]).unwrap()
 }
 
 #[test]
@@ -62,39 +76,9 @@ fn a_log_opens_only_if_it_exists_for_its_key_and_network_and_once() {
 }
 
 #[test]
-fn a_damaged_log_does_not_open_with_records_missing() {
-    let dir = new_log();
-    let mut log = open(dir.path());
-    (0..20).for_each(|seq| assert!(log.record(&[claim(seq, 10, 1)]).unwrap().is_empty()));
-    drop(log);
-    let files = std::fs::read_dir(dir.path()).unwrap().map(|entry| entry.unwrap().path());
-    let journal = files.filter(|path| path.extension().is_some_and(|end| end == "log")).max().unwrap();
-    let mut bytes = std::fs::read(&journal).unwrap();
-    let middle = bytes.len() / 2;
-    bytes[middle] ^= 1;
-    std::fs::write(&journal, bytes).unwrap();
-    assert!(matches!(SigningLog::open(dir.path(), KEY, NETWORK), Err(StoreError::Engine { .. })));
-}
-
-#[test]
-fn another_format_version_is_refused() {
-    let dir = tempfile::tempdir().unwrap();
-    drop(Db::open_or_create(dir.path(), Format { version: 2, ..tables::FORMAT }).unwrap());
-    let error = Db::open_or_create(dir.path(), tables::FORMAT).err().unwrap().to_string();
-    assert!(error.contains("holds `quorate store version 2`"), "{error}");
-}
-
-#[test]
 fn certificates_their_journal_and_the_outbox_survive_a_restart() {
     let dir = tempfile::tempdir().unwrap();
-    let open = || Certificates::new(Arc::new(Db::open_or_create(dir.path(), tables::FORMAT).unwrap())).unwrap();
-    let insert = |store: &Certificates, claims: &[Claim]| {
-        let batch = Batch::new(claims.to_vec()).unwrap();
-        let certified =
-            CertifiedBatch { batch, validators_hash: B256::ZERO, signers: vec![0], signature: FixedBytes::ZERO };
-        let bodies: Vec<_> = claims.iter().map(|claim| Bytes::from(vec![claim.digest[0]])).collect();
-        store.insert(&certified, &bodies, |_, _| &[Lane(1), Lane(2)]).unwrap()
-    };
+    let open = || Certificates::new(open_store(dir.path())).unwrap();
     let [a, b, c] = [claim(0, 1, 1), claim(1, 1, 2), claim(2, 1, 3)];
     let store = open();
     assert_eq!(insert(&store, &[a, b]), []);

@@ -2,13 +2,15 @@
 //!
 //! All three change in one synced write, so no crash leaves a certificate that is never offered or delivered.
 
+mod pruning;
+
 use std::sync::Arc;
 
 use alloy_primitives::B256;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
-use quorate_proto::{Certificate, CertifiedBatch, Claim, ClaimKey, field, wire};
+use quorate_proto::{Certificate, CertifiedBatch, Claim, ClaimKey, Kind, field, to_bytes, wire};
 
 use crate::{
     Changes, Db, Order, StoreError,
@@ -28,15 +30,32 @@ pub struct OutboxEntry {
 
 pub struct Certificates {
     db: Arc<Db>,
-    journal_id: u64,
-    journal_length: Mutex<u64>,
+    journal: Mutex<Journal>,
+}
+
+#[derive(Clone, Copy, Message)]
+struct Journal {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    /// Pruned entries count too.
+    #[prost(uint64, tag = "2")]
+    length: u64,
+    #[prost(uint64, tag = "3")]
+    latest_at: u64,
 }
 
 impl Certificates {
     pub fn new(db: Arc<Db>) -> Result<Self, StoreError> {
-        let journal_id = db.get(JOURNAL_CURSORS, [])?.map_or(Ok(rand::random()), |id| counter(&id))?;
-        db.put(JOURNAL_CURSORS, [], journal_id.to_be_bytes())?;
-        Ok(Self { journal_length: Mutex::new(db.next_counter(JOURNAL)?), db, journal_id })
+        let journal = match db.get(JOURNAL_CURSORS, [])? {
+            Some(stored) => Journal::decode(stored.as_slice())?,
+            None => Journal { id: rand::random(), ..Journal::default() },
+        };
+        Ok(Self { journal: Mutex::new(journal), db })
+    }
+
+    /// A time that a quorum has seen its chain come near. Handovers do not count, since they are signed days ahead.
+    pub fn latest_at(&self) -> u64 {
+        self.journal.lock().latest_at
     }
 
     /// Stores a verified batch, and queues each new claim in its `lanes`. A subject keeps its first certificate.
@@ -47,13 +66,18 @@ impl Certificates {
         bodies: &[Bytes],
         lanes: impl Fn(&Claim, &[u8]) -> &'static [Lane],
     ) -> Result<Vec<Claim>, StoreError> {
-        let mut journal_length = self.journal_length.lock();
-        let (root, place) = (certified.batch.root(), journal_length.to_be_bytes());
+        let mut journal = self.journal.lock();
+        let (root, place) = (certified.batch.root(), journal.length.to_be_bytes());
         let (mut changes, mut contradicted) = (Changes::default(), Vec::new());
         if self.has_root(root)? {
             return Ok(contradicted);
         }
-        changes.put(BATCHES, root, certified.to_wire().encode_to_vec()).put(JOURNAL, place, root);
+        let dated = certified.batch.claims().iter().filter(|claim| claim.kind != Kind::Validators);
+        let at = dated.map(|claim| claim.at).max().unwrap_or(0);
+        let longer = Journal { length: journal.length + 1, latest_at: journal.latest_at.max(at), ..*journal };
+        changes.put(BATCHES, root, certified.to_wire().encode_to_vec());
+        changes.put(JOURNAL, place, [root.as_slice(), &at.to_be_bytes()].concat());
+        changes.put(JOURNAL_CURSORS, [], longer.encode_to_vec());
         for ((claim, body), index) in certified.batch.claims().iter().zip(bodies).zip(0_u32..) {
             match self.claim(claim.key())? {
                 Some(held) if held == *claim => continue,
@@ -66,10 +90,10 @@ impl Certificates {
                     }
                 }
             }
-            changes.put(BODIES, claim.digest, body);
+            changes.put(BODIES, body_key(claim), body);
         }
         self.db.write_synced(&mut changes)?;
-        *journal_length += 1;
+        *journal = longer;
         Ok(contradicted)
     }
 
@@ -89,7 +113,7 @@ impl Certificates {
     pub fn certificate(&self, network_id: B256, key: ClaimKey) -> Result<Option<Certificate>, StoreError> {
         let Some((root, claim)) = self.root_and_claim(key)? else { return Ok(None) };
         let certificate = self.batch(root)?.and_then(|batch| batch.certificate(network_id, &claim));
-        certificate.map(Some).ok_or_else(|| StoreError::Damaged(format!("the batch of {key} is missing")))
+        certificate.map(Some).ok_or_else(|| StoreError::Missing(format!("the batch of {key}")))
     }
 
     /// The body of the claim that is certified for `key`.
@@ -98,16 +122,20 @@ impl Certificates {
     }
 
     pub fn body(&self, claim: &Claim) -> Result<Bytes, StoreError> {
-        let body = self.db.get(BODIES, claim.digest)?.map(Bytes::from);
-        body.ok_or_else(|| StoreError::Damaged(format!("the body of {} is missing", claim.key())))
+        let body = self.db.get(BODIES, body_key(claim))?.map(Bytes::from);
+        body.ok_or_else(|| StoreError::Missing(format!("the body of {}", claim.key())))
     }
 
     /// Up to `limit` roots from `cursor` on. A cursor into another journal reads from the start.
     pub fn journal(&self, cursor: wire::JournalCursor, limit: usize) -> Result<wire::JournalPage, StoreError> {
-        let from = if cursor.id == self.journal_id { cursor.next.min(*self.journal_length.lock()) } else { 0 };
-        let entries = self.db.scan(JOURNAL, &[], Some(&from.to_be_bytes()), Order::Ascending).take(limit);
-        let roots = entries.map(|entry| Ok(entry?.1.into())).collect::<Result<Vec<_>, StoreError>>()?;
-        let next = wire::JournalCursor { id: self.journal_id, next: from + roots.len() as u64 };
+        let Journal { id, length, .. } = *self.journal.lock();
+        let (mut next, mut roots) = (if cursor.id == id { cursor.next.min(length) } else { 0 }, Vec::new());
+        for row in self.db.scan(JOURNAL, &[], Some(&next.to_be_bytes()), Order::Ascending).take(limit) {
+            let (place, entry) = row?;
+            roots.push(to_bytes(root_and_rest(&entry)?.0));
+            next = counter(&place)? + 1;
+        }
+        let next = wire::JournalCursor { id, next };
         Ok(wire::JournalPage { roots, next: Some(next) })
     }
 
@@ -117,9 +145,9 @@ impl Certificates {
         from: Option<&[u8]>,
     ) -> impl Iterator<Item = Result<(Vec<u8>, CertifiedBatch), StoreError>> {
         self.db.scan(JOURNAL, &[], from, Order::Descending).map(|row| {
-            let (position, root) = row?;
-            let batch = self.batch(field("root", &root)?)?;
-            Ok((position, batch.ok_or_else(|| StoreError::Damaged("a batch in the journal is missing".into()))?))
+            let (position, entry) = row?;
+            let batch = self.batch(root_and_rest(&entry)?.0)?;
+            Ok((position, batch.ok_or_else(|| StoreError::Missing("a batch in the journal".into()))?))
         })
     }
 
@@ -155,9 +183,19 @@ impl Certificates {
 
     fn root_and_claim(&self, key: ClaimKey) -> Result<Option<(B256, Claim)>, StoreError> {
         let Some(stored) = self.db.get(CLAIMS, key.to_bytes())? else { return Ok(None) };
-        let (root, claim) = stored.split_at(stored.len().min(32));
-        Ok(Some((field("root", root)?, read_claim(claim)?)))
+        let (root, claim) = root_and_rest(&stored)?;
+        Ok(Some((root, read_claim(claim)?)))
     }
+}
+
+fn root_and_rest(stored: &[u8]) -> Result<(B256, &[u8]), StoreError> {
+    let (root, rest) = stored.split_at(stored.len().min(32));
+    Ok((field("root", root)?, rest))
+}
+
+/// Not the digest alone: epochs can share a reputation table, and each is pruned at its own time.
+fn body_key(claim: &Claim) -> Vec<u8> {
+    [&claim.key().to_bytes()[..], claim.digest.as_slice()].concat()
 }
 
 pub(crate) fn read_claim(bytes: &[u8]) -> Result<Claim, StoreError> {
