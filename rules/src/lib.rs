@@ -8,6 +8,7 @@ pub mod necter;
 pub mod odds;
 pub mod quorum;
 mod recent;
+pub mod retention;
 mod schema;
 pub mod sealed;
 

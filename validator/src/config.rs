@@ -8,7 +8,7 @@ use std::{
 
 use alloy_primitives::Address;
 use anyhow::{Context, Result, anyhow, ensure};
-use quorate_rules::duties::Settings;
+use quorate_rules::{duties::Settings, retention::Retention};
 use serde::{Deserialize, Deserializer, Serialize};
 use tracing::level_filters::LevelFilter;
 use url::Url;
@@ -42,7 +42,7 @@ pub struct Options {
     /// The folder of the signing log, the database and the alarms
     #[arg(long, env = "QUORATE_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
-    /// A chain endpoint; give several to fail over in order
+    /// A chain endpoint; give several, in order of preference, to fail over
     #[arg(long, env = "QUORATE_RPC_URL", value_name = "URL", value_delimiter = ',', hide_env_values = true)]
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
     pub rpc_url: Vec<String>,
@@ -81,6 +81,9 @@ pub struct Options {
     /// A task still running after this long is killed and gets no receipt [default: 30]
     #[arg(long, env = "QUORATE_WORKER_DEADLINE_SECS", value_name = "SECS")]
     pub worker_deadline_secs: Option<u64>,
+    /// An epoch's rounds and certificates are deleted this long after its end; at least 10 [default: 30]
+    #[arg(long, env = "QUORATE_RETENTION_DAYS", value_name = "DAYS")]
+    pub retention_days: Option<u64>,
     /// The address named in this validator's votes on fallback rounds [default: none]
     #[arg(long, env = "QUORATE_PAYOUT_ADDRESS", value_name = "ADDRESS")]
     pub payout_address: Option<Address>,
@@ -121,6 +124,7 @@ pub struct Config {
     pub poll: Duration,
     pub stall: Duration,
     pub worker_deadline: Duration,
+    pub retention: Retention,
     pub payout_address: Option<Address>,
     pub log_level: LevelFilter,
     pub log_format: LogFormat,
@@ -248,6 +252,10 @@ impl Options {
                 self.worker_deadline_secs,
                 DEFAULT_WORKER_DEADLINE_SECS,
             )?),
+            retention: Retention::days(self.retention_days.unwrap_or(Retention::DEFAULT_DAYS)).with_context(|| {
+                let fewest = Retention::FEWEST_DAYS;
+                format!("`retention_days` must be at least {fewest}: the longest dispute window, and time to act on it")
+            })?,
             payout_address: self.payout_address,
             log_level: log_level.parse().ok().context("`log_level` is not error, warn, info, debug or trace")?,
             log_format: self.log_format.unwrap_or_default(),

@@ -6,7 +6,7 @@ pub mod archive;
 pub mod audit;
 pub mod cli;
 pub mod config;
-mod events;
+pub mod events;
 pub mod evidence;
 pub mod explain;
 pub mod files;

@@ -11,7 +11,7 @@ use quorate_storage::{
 };
 
 /// What the Hub may seal only one document for. Places of one kind sort from old to new.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place(pub Bytes);
 
 /// In the order of their numbers in a place, from 1.
@@ -24,6 +24,11 @@ impl Place {
 
     pub fn numbered(kind: DocumentKind, cursor: u64) -> Self {
         Self([&prefix(kind)[..], &cursor.to_be_bytes()].concat().into())
+    }
+
+    /// The cursor of a numbered one.
+    pub fn number(&self) -> Result<u64, StoreError> {
+        Ok(u64::from_be_bytes(field("cursor", self.0.get(1..).unwrap_or_default())?.0))
     }
 
     pub fn kind(&self) -> Option<DocumentKind> {
@@ -62,13 +67,13 @@ impl Seals {
 
     /// For a cursor that is known to be stored.
     pub fn numbered(&self, kind: DocumentKind, cursor: u64) -> Result<Bytes, StoreError> {
-        let missing = || StoreError::Damaged(format!("sealed document {cursor} of kind {kind:?} is missing"));
+        let missing = || StoreError::Missing(format!("sealed document {cursor} of kind {kind:?}"));
         self.at(&Place::numbered(kind, cursor))?.ok_or_else(missing)
     }
 
     pub fn next_cursor(&self, kind: DocumentKind) -> Result<u64, StoreError> {
         let last = self.newest_first(kind).next().transpose()?;
-        last.map_or(Ok(0), |(place, _)| Ok(u64::from_be_bytes(field("cursor", &place.0[1..])?.0) + 1))
+        last.map_or(Ok(0), |(place, _)| Ok(place.number()? + 1))
     }
 
     /// Up to `each` of each kind.
@@ -76,7 +81,7 @@ impl Seals {
         KINDS.into_iter().flat_map(|kind| self.newest_first(kind).take(each)).collect()
     }
 
-    fn newest_first(&self, kind: DocumentKind) -> impl Iterator<Item = Result<(Place, B256), StoreError>> {
+    pub fn newest_first(&self, kind: DocumentKind) -> impl Iterator<Item = Result<(Place, B256), StoreError>> {
         self.0.scan(PLACES, &prefix(kind), None, Order::Descending).map(move |row| {
             let (key, hash) = row?;
             Ok((Place([&prefix(kind)[..], &key].concat().into()), field("hash", &hash)?))

@@ -24,7 +24,7 @@ use serde_json::value::RawValue;
 use super::{
     ApiError, Json, Path, Reply,
     blocks::Blocks,
-    explorer::{Explorer, now, project},
+    explorer::{Explorer, absent, now},
     found,
     reply::reading,
     routes::Routes,
@@ -71,8 +71,8 @@ pub(super) fn routes<E: Explorer>() -> Routes<Arc<E>> {
         .or(StatusCode::TOO_EARLY, NOT_ATTESTED)
 }
 
-fn not_attested(explorer: &impl Explorer, project_id: B256) -> ApiError {
-    project(explorer, project_id).err().unwrap_or_else(|| ApiError::too_early(NOT_ATTESTED))
+fn not_attested(explorer: &impl Explorer, epoch: ProjectEpoch) -> ApiError {
+    absent(explorer, epoch, ApiError::too_early(NOT_ATTESTED))
 }
 
 async fn beacon<E: Explorer>(
@@ -108,13 +108,14 @@ async fn snapshot<E: Explorer>(
     Path(epoch): Path<ProjectEpoch>,
 ) -> Reply<AttestedSnapshot> {
     let attested = reading(|| explorer.attested(epoch)).await?.filter(|attested| attested.valid);
-    attested.map(Json).ok_or_else(|| not_attested(&*explorer, epoch.project_id))
+    attested.map(Json).ok_or_else(|| not_attested(&*explorer, epoch))
 }
 
 async fn committee<E: Explorer>(
     State(explorer): State<Arc<E>>,
     Path((project_id, epoch, seq)): Path<(B256, u64, u32)>,
 ) -> Reply<Committee> {
-    let certified = explorer.certified_epoch(ProjectEpoch { project_id, epoch }).await?;
-    Ok(Json(certified.ok_or_else(|| not_attested(&*explorer, project_id))?.roster.committee(seq.into())))
+    let epoch = ProjectEpoch { project_id, epoch };
+    let certified = explorer.certified_epoch(epoch).await?;
+    Ok(Json(certified.ok_or_else(|| not_attested(&*explorer, epoch))?.roster.committee(seq.into())))
 }

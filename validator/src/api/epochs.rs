@@ -20,8 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ApiError, Json, Page, Paging, Path, Query, Reply,
-    explorer::{Explorer, now, project},
-    found,
+    explorer::{Explorer, absent, now, project},
     listings::{EpochCounts, EpochFilter, Listed, Listings},
     reply::reading,
     routes::Routes,
@@ -78,13 +77,16 @@ pub struct RewardClaim {
 }
 
 impl EpochView {
-    /// `None` for an epoch that has not begun, or that is before the project's first.
+    /// `None` for an epoch that has not begun, that is before the project's first, or that was pruned.
     pub(super) fn read(
         explorer: &impl Explorer,
         project: &Project,
         epoch: ProjectEpoch,
         counts: EpochCounts,
     ) -> Result<Option<Self>> {
+        if explorer.archive().is_pruned(epoch)? {
+            return Ok(None);
+        }
         let (epoch_secs, receipt) = (project.epoch_length, explorer.reward_receipt(epoch)?);
         let (starts_at, ends_at) = (epoch_secs.start(epoch.epoch), epoch_secs.start(epoch.epoch.saturating_add(1)));
         let status = match &receipt {
@@ -158,7 +160,8 @@ async fn one<E: Explorer>(
     Path(epoch): Path<ProjectEpoch>,
 ) -> Reply<EpochView> {
     let project = project(&*explorer, epoch.project_id)?;
-    found("epoch", reading(|| EpochView::read(&*explorer, &project, epoch, listings.counts(epoch)?)).await?).map(Json)
+    let view = reading(|| EpochView::read(&*explorer, &project, epoch, listings.counts(epoch)?)).await?;
+    view.map(Json).ok_or_else(|| absent(&*explorer, epoch, ApiError::not_found("epoch")))
 }
 
 async fn claim<E: Explorer>(
@@ -166,8 +169,9 @@ async fn claim<E: Explorer>(
     Path((project_id, epoch, miner)): Path<(B256, u64, Address)>,
 ) -> Reply<RewardClaim> {
     reading(|| {
-        let receipt = explorer.reward_receipt(ProjectEpoch { project_id, epoch })?;
-        let rewards = receipt.ok_or_else(|| ApiError::not_found("reward receipt"))?.0.body;
+        let of = ProjectEpoch { project_id, epoch };
+        let receipt = explorer.reward_receipt(of)?;
+        let rewards = receipt.ok_or_else(|| absent(&*explorer, of, ApiError::not_found("reward receipt")))?.0.body;
         let amounts = || rewards.compute_units.iter().map(|row| (row.miner, row.amount));
         let amount = amounts().find(|(paid, _)| *paid == miner).map_or(Amount::ZERO, |(_, amount)| amount);
         let proof = reward_tree(project_id, epoch, amounts()).proof(reward_leaf(project_id, epoch, miner, amount));
@@ -178,5 +182,6 @@ async fn claim<E: Explorer>(
 }
 
 async fn table<E: Explorer>(State(explorer): State<Arc<E>>, Path(epoch): Path<ProjectEpoch>) -> Reply<CertifiedTable> {
-    reading(|| explorer.reputation_table(epoch)).await?.map(Json).ok_or_else(|| ApiError::not_found("certified table"))
+    let table = reading(|| explorer.reputation_table(epoch)).await?;
+    table.map(Json).ok_or_else(|| absent(&*explorer, epoch, ApiError::not_found("certified table")))
 }

@@ -88,6 +88,15 @@ pub(super) fn project(explorer: &impl Explorer, project_id: B256) -> Result<Proj
     found("project", explorer.projects().get(&project_id).cloned())
 }
 
+/// The answer about an epoch of which something is not held: `otherwise`, unless there is a better reason.
+pub(super) fn absent(explorer: &impl Explorer, epoch: ProjectEpoch, otherwise: ApiError) -> ApiError {
+    match (project(explorer, epoch.project_id), explorer.archive().is_pruned(epoch)) {
+        (Err(unknown), _) => unknown,
+        (_, Ok(true)) => ApiError::not_found("epoch any more: it is past this validator's retention"),
+        _ => otherwise,
+    }
+}
+
 /// Chain time, or 0 before the first block.
 pub(super) fn now(explorer: &impl Explorer) -> u64 {
     explorer.head().map_or(0, |head| head.timestamp)

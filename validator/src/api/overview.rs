@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use super::{
     ApiError, Json, Page, Paging, Path, Query, Reply,
-    explorer::{Explorer, now, project},
+    explorer::{Explorer, absent, now, project},
     reply::reading,
     routes::Routes,
     versions::project_names,
@@ -136,10 +136,9 @@ fn card(node: &Node, project_id: B256, project: &Project) -> Result<ProjectCard>
 }
 
 async fn weights(State(node): Shared, Path(epoch): Path<ProjectEpoch>, Query(paging): Query<Paging>) -> Reply<Weights> {
-    project(&*node, epoch.project_id)?;
     let certified = Node::certified_epoch(&node, epoch)
         .await?
-        .ok_or_else(|| ApiError::too_early("the epoch has no certified snapshot"))?;
+        .ok_or_else(|| absent(&*node, epoch, ApiError::too_early("the epoch has no certified snapshot")))?;
     let (roster, skipped) =
         (&certified.roster, paging.from::<4>()?.and_then(|from| from.try_into().ok()).map_or(0, u32::from_be_bytes));
     let list = || {

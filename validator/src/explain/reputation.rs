@@ -20,7 +20,7 @@ pub async fn explain(node: &Node, (asked, now): (Option<u64>, u64), miner: &mut 
     let (question, mut change) = ("Why did its reputation change?", None);
     for after in miner.reputations.iter().rev() {
         let epoch = ProjectEpoch { project_id, epoch: after.epoch };
-        let Some(close) = node.sealed_close(epoch)? else { continue };
+        let (Some(close), false) = (node.sealed_close(epoch)?, node.archive.is_pruned(epoch)?) else { continue };
         let before =
             close.reputation_epoch.map_or(Ok(None), |of| reputation(node, ProjectEpoch { epoch: of, ..epoch }, id))?;
         let before = before.unwrap_or(Reputations::default().of(&id));

@@ -1,11 +1,16 @@
 //! Documents that a hash or a certificate vouches for: from memory, else the database, else the Hub.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use alloy_primitives::B256;
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
-use quorate_proto::Malformed;
+use quorate_proto::{
+    Malformed,
+    evidence::DocumentKind,
+    field,
+    sealed::{Document, Proposal},
+};
 use quorate_rules::{
     Recent,
     duties::ProjectEpoch,
@@ -20,7 +25,7 @@ use quorate_rules::{
 };
 use quorate_runtime::Module;
 use quorate_storage::{
-    Changes,
+    Changes, Order,
     tables::{BINDINGS, CONSENSUS, MODULES},
 };
 use serde::{Deserialize, Serialize};
@@ -99,6 +104,23 @@ impl Node {
         Ok(get_json::<StoredBinding>(&self.db, BINDINGS, hash)?.map(|stored| stored.record))
     }
 
+    /// Deletes the bindings that no stored proposal names. A proposal is stored before its bindings are fetched.
+    pub(super) fn prune_bindings(&self) -> Result<()> {
+        let stored = self.db.scan(BINDINGS, &[], None, Order::Ascending).map(|row| Ok(field("hash", &row?.0)?));
+        let (mut unnamed, seals) = (stored.collect::<Result<HashSet<B256>>>()?, self.archive.seals());
+        for row in seals.newest_first(DocumentKind::Proposal) {
+            if let Some(sealed) = seals.by_hash(row?.1)?.filter(|_| !unnamed.is_empty()) {
+                Proposal::reopen(&sealed)?.binding_hashes().iter().flatten().for_each(|hash| _ = unnamed.remove(hash));
+            }
+        }
+        let (mut changes, mut cache) = (Changes::default(), self.documents.bindings.lock());
+        for hash in unnamed {
+            cache.remove(&hash);
+            changes.delete(BINDINGS, hash);
+        }
+        Ok(self.db.write(&mut changes)?)
+    }
+
     pub(super) async fn module(&self, address: B256) -> Result<Arc<Module>> {
         let load = async {
             let stored = self.db.get(MODULES, address)?.and_then(|file| Module::from_hbc(&file).ok());
@@ -132,7 +154,7 @@ impl Node {
         cached(&self.documents.epochs, epoch, load).await.map(Some)
     }
 
-    /// Each binding's signatures are checked once in the life of the database.
+    /// Each binding's signatures are checked once while it is stored.
     pub(super) async fn bindings(&self, hashes: &[B256]) -> Result<Vec<VerifiedBinding>> {
         let (mut verified, mut unknown) = (Vec::with_capacity(hashes.len()), Vec::new());
         block_in_place(|| {

@@ -133,8 +133,11 @@ impl Node {
             project.first_epoch(self.network.validators.active_from()),
             of(project.epoch_length.epoch_at(leaves_at - 1)),
         );
-        let is_run =
-            self.archive.first_close(of(first))?.is_some() || self.certificates.claim(last.snapshot_key())?.is_some();
+        let mut is_run = self.certificates.claim(last.snapshot_key())?.is_some();
+        let lately = project.epoch_length.epoch_at(leaves_at.saturating_sub(FAREWELL_SECS));
+        for epoch in first.max(lately)..=last.epoch {
+            is_run = is_run || self.archive.first_close(of(epoch))?.is_some();
+        }
         let is_closed =
             self.certificates.claim(last.rewards_key())?.and(self.certificates.claim(last.reputation_key())?).is_some();
         Ok(first <= last.epoch && is_run && !is_closed)

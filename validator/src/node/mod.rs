@@ -10,6 +10,7 @@ mod interfold;
 mod membership;
 mod peers;
 mod perform;
+mod pruning;
 mod rounds;
 mod seals;
 mod signer;
@@ -124,7 +125,7 @@ impl Node {
             (Some(HubError::Malformed(_)), _) => self.metrics.malformed(Sender::Hub, 1),
             (_, Some(ChainError::Store(_))) => self.stop(error),
             _ if error.is::<Malformed>() || error.is::<Unproven>() => self.metrics.malformed(Sender::Peer, 1),
-            _ if error.is::<StoreError>() => self.stop(error),
+            _ if error.downcast_ref().is_some_and(|error| !matches!(error, StoreError::Missing(_))) => self.stop(error),
             _ => {}
         }
         text

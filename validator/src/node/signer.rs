@@ -5,7 +5,10 @@ use std::sync::Arc;
 use quorate_proto::Batch;
 use quorate_rules::{duties::Input, quorum};
 use quorate_storage::{SigningLog, StoreError};
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::{
+    sync::{mpsc::UnboundedReceiver, watch},
+    task::block_in_place,
+};
 
 use super::Node;
 
@@ -13,14 +16,26 @@ use super::Node;
 const MAX_PER_SYNC: usize = 256;
 
 impl Node {
-    pub(super) async fn sign_batches(self: Arc<Self>, mut log: SigningLog, mut queue: UnboundedReceiver<(u64, Batch)>) {
+    pub(super) async fn sign_batches(
+        self: Arc<Self>,
+        mut log: SigningLog,
+        mut queue: UnboundedReceiver<(u64, Batch)>,
+        mut floor: watch::Receiver<u64>,
+    ) {
         let _ = self.twins.may_sign.subscribe().wait_for(|may_sign| *may_sign).await;
-        let mut batches = Vec::new();
-        while queue.recv_many(&mut batches, MAX_PER_SYNC).await > 0 {
-            if let Err(error) = tokio::task::block_in_place(|| self.sign(&mut log, &batches)) {
+        loop {
+            let mut batches = Vec::new();
+            let done = tokio::select! {
+                1.. = queue.recv_many(&mut batches, MAX_PER_SYNC) => block_in_place(|| self.sign(&mut log, &batches)),
+                Ok(()) = floor.changed() => {
+                    let floor = *floor.borrow();
+                    block_in_place(|| log.prune_below(floor))
+                }
+                else => return,
+            };
+            if let Err(error) = done {
                 return self.stop(error.into());
             }
-            batches.clear();
         }
     }
 

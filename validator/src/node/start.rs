@@ -100,7 +100,8 @@ pub async fn run(config: Config) -> Result<()> {
     tokio::spawn(node.clone().watch_for_twins());
     tokio::spawn(node.clone().follow_chain());
     tokio::spawn(node.clone().follow_interfold());
-    tokio::spawn(node.clone().sign_batches(signing_log, batches));
+    let (floor, floors) = watch::channel(0);
+    tokio::spawn(node.clone().sign_batches(signing_log, batches, floors));
     tokio::spawn(node.clone().serve_peers(peer_events));
     tokio::spawn(node.clone().track_peers());
     tokio::spawn(tick(node.clone()));
@@ -108,6 +109,7 @@ pub async fn run(config: Config) -> Result<()> {
     tokio::select! {
         () = stop => tracing::info!("stopping"),
         retired = node.retire() => retired.inspect(|()| tracing::info!("this validator is in no later set, and its last epoch is done; stopping"))?,
+        pruned = tokio::spawn(node.clone().prune_daily(floor)) => pruned?.context("cannot prune")?,
         Some(error) = failures.recv() => return Err(error),
         served = axum::serve(api_listener, api::validator_routes(node.clone())) => served?,
     }

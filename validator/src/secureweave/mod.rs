@@ -27,6 +27,7 @@ const EVM: Lane = Lane(3);
 /// These two wait for peers before they go to the Hub, so they have lanes of their own.
 const CLOSES: Lane = Lane(4);
 const OFFENCES: Lane = Lane(5);
+pub const LANES: [Lane; 5] = [HUB, ENDORSEMENTS, CLOSES, OFFENCES, EVM];
 
 const PAGE: usize = 256;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -55,8 +56,13 @@ pub fn owes_the_hub(node: &Node) -> Result<bool> {
     Ok(owed.collect::<Result<Vec<_>, _>>()?.iter().any(|owed| !owed.is_empty()))
 }
 
+/// What the chain has yet to take.
+pub fn unsettled(node: &Node) -> Result<Vec<Claim>> {
+    Ok(node.certificates.outbox(EVM, None, usize::MAX)?.into_iter().map(|entry| entry.claim).collect())
+}
+
 pub fn start(node: &Arc<Node>) {
-    for lane in [HUB, ENDORSEMENTS, CLOSES, OFFENCES].into_iter().chain(node.evm_sink.is_some().then_some(EVM)) {
+    for lane in LANES.into_iter().filter(|&lane| lane != EVM || node.evm_sink.is_some()) {
         tokio::spawn(drain(node.clone(), lane));
     }
 }

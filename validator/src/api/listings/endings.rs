@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use quorate_rules::sealed::{body::RoundBody, round::RoundState};
 use quorate_storage::{
     Order,
@@ -112,7 +112,7 @@ impl RoundKeeper {
         let mut rows = pass.listings.rounds.stored(has_failed, self.next_failed.as_deref(), Order::Descending);
         for row in rows.by_ref().take(FAILED_PER_STEP) {
             let (position, failed) = row?;
-            let entry = pass.explorer.archive().by_id(&failed.round_id)?.context("a listed round is missing")?;
+            let Some(entry) = pass.explorer.archive().by_id(&failed.round_id)? else { continue };
             if let progress @ Progress::Final(_) = pass.explorer.progress(&entry)? {
                 pass.listings.rounds.delete(&mut pass.batch.changes, class(&failed), &position);
                 pass.store(&position, &entry, &progress);

@@ -65,6 +65,10 @@ fn place(project: &Project, epoch: ProjectEpoch) -> (Class, Vec<u8>) {
     (Class { project_id: epoch.project_id, ..Class::default() }, position)
 }
 
+pub(super) fn counts_key(epoch: ProjectEpoch) -> Vec<u8> {
+    [epoch.project_id.as_slice(), &epoch.epoch.to_be_bytes()].concat()
+}
+
 impl Listings {
     pub(in crate::api) fn epochs_matching(
         &self,
@@ -81,7 +85,7 @@ impl Listings {
     }
 
     pub(in crate::api) fn counts(&self, epoch: ProjectEpoch) -> Result<EpochCounts, StoreError> {
-        Ok(get_json(&self.db, EPOCH_COUNTS, epoch.rewards_key().subject)?.unwrap_or_default())
+        Ok(get_json(&self.db, EPOCH_COUNTS, counts_key(epoch))?.unwrap_or_default())
     }
 
     pub(in crate::api) fn epoch_paid_by(&self, receipt_hash: B256) -> Result<Option<ProjectEpoch>, StoreError> {
@@ -93,15 +97,16 @@ pub struct EpochKeeper {
     /// For each project, the first epoch that has not been listed since this process started.
     next: BTreeMap<B256, u64>,
     next_close: u64,
+    horizon: u64,
     /// Closed, and looked at in every step until attested.
     awaited: BTreeSet<ProjectEpoch>,
 }
 
 impl EpochKeeper {
-    pub fn resume(explorer: &impl Explorer) -> Result<Self> {
+    pub fn resume(explorer: &impl Explorer, horizon: u64) -> Result<Self> {
         // The first step looks at every epoch that is not stored, and so needs no earlier close.
         let next_close = explorer.archive().seals().next_cursor(DocumentKind::Close)?;
-        Ok(Self { next: BTreeMap::new(), next_close, awaited: BTreeSet::new() })
+        Ok(Self { next: BTreeMap::new(), next_close, horizon, awaited: BTreeSet::new() })
     }
 
     /// `counted` are the epochs that have new rounds.
@@ -123,7 +128,8 @@ impl EpochKeeper {
         self.begin(explorer, listings, &projects, now, &mut due, &mut batch)?;
         let mut stored = Vec::new();
         for epoch in due {
-            let Some(project) = projects.get(&epoch.project_id) else { continue };
+            let is_kept = |project: &&Project| project.epoch_length.start(epoch.epoch) >= self.horizon;
+            let Some(project) = projects.get(&epoch.project_id).filter(is_kept) else { continue };
             let Some(view) = EpochView::read(explorer, project, epoch, listings.counts(epoch)?)? else { continue };
             let (summary, (class, position)) = (view.summary(), place(project, epoch));
             if let Some(paid) = &summary.paid {
@@ -153,8 +159,8 @@ impl EpochKeeper {
         batch: &mut Batch,
     ) -> Result<()> {
         for (&project_id, project) in projects.iter() {
-            let (length, first) =
-                (project.epoch_length, project.first_epoch(explorer.network().validators.active_from()));
+            let since = explorer.network().validators.active_from().max(self.horizon);
+            let (length, first) = (project.epoch_length, project.first_epoch(since));
             let (next, current) = (self.next.entry(project_id).or_insert(first), length.epoch_at(now));
             if *next > current {
                 continue;

@@ -11,13 +11,13 @@ use quorate_rules::{
     duties::ProjectEpoch,
     necter::{finality::Finality, params::PARAMS, units::Earnings},
 };
-use quorate_storage::tables::EPOCH_COUNTS;
+use quorate_storage::{StoreError, tables::EPOCH_COUNTS};
 use tokio::task::block_in_place;
 
 use super::{
     Batch, EpochCounts, Listings,
     endings::{Pass, RoundKeeper},
-    epochs::EpochKeeper,
+    epochs::{EpochKeeper, counts_key},
     stats::{Activity, Figures, minute},
 };
 use crate::{
@@ -35,6 +35,8 @@ const AFTER_FAILURE: Duration = Duration::from_secs(5);
 pub struct Keeper {
     rounds: RoundKeeper,
     epochs: EpochKeeper,
+    /// The lists hold nothing from before this time.
+    horizon: u64,
 }
 
 /// What one step adds to the stored counts.
@@ -62,11 +64,17 @@ impl Tallies {
 
 impl Keeper {
     pub fn resume(explorer: &impl Explorer, listings: &Listings) -> Result<Self> {
-        Ok(Self { rounds: RoundKeeper::resume(explorer, listings)?, epochs: EpochKeeper::resume(explorer)? })
+        let horizon = explorer.archive().horizon()?;
+        listings.prune(&explorer.projects(), horizon)?;
+        let (rounds, epochs) = (RoundKeeper::resume(explorer, listings)?, EpochKeeper::resume(explorer, horizon)?);
+        Ok(Self { rounds, epochs, horizon })
     }
 
     /// Does a bounded amount of work at chain time `now`, and says whether more is waiting.
     pub fn step(&mut self, explorer: &impl Explorer, listings: &Listings, now: u64) -> Result<bool> {
+        if explorer.archive().horizon()? != self.horizon {
+            *self = Self::resume(explorer, listings)?;
+        }
         let (mut batch, mut tallies) = (Batch::default(), Tallies::default());
         let (ended, is_behind) =
             self.rounds.step(&mut Pass { explorer, listings, now, batch: &mut batch, tallies: &mut tallies })?;
@@ -74,7 +82,7 @@ impl Keeper {
             let EpochCounts { rounds, fallback_rounds } = listings.counts(epoch)?;
             let sum =
                 EpochCounts { rounds: rounds + more.rounds, fallback_rounds: fallback_rounds + more.fallback_rounds };
-            batch.changes.put(EPOCH_COUNTS, epoch.rewards_key().subject, json(&sum));
+            batch.changes.put(EPOCH_COUNTS, counts_key(epoch), json(&sum));
         }
         for (&minute, &more) in &tallies.minutes {
             listings.add_activity(&mut batch.changes, minute, more)?;
@@ -113,6 +121,7 @@ impl Listings {
                     started.elapsed()
                 }
                 Ok(false) => SHORTEST_REST.max(4 * started.elapsed()),
+                Err(error) if matches!(error.downcast_ref(), Some(StoreError::Missing(_))) => LONGEST_REST,
                 Err(error) => {
                     tracing::warn!("cannot keep the API's lists: {error:#}");
                     AFTER_FAILURE

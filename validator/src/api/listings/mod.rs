@@ -6,6 +6,7 @@
 mod endings;
 mod epochs;
 mod keeper;
+mod pruning;
 mod rounds;
 mod shelf;
 mod slashes;

@@ -78,6 +78,29 @@ impl<T: Clone + Serialize + DeserializeOwned + 'static> Shelf<T> {
         changes.delete(self.table, class.key(position));
     }
 
+    /// Deletes each class's rows from its oldest on, while they are old, and lets `unindex` delete more for each.
+    pub fn prune(
+        &self,
+        is_old: impl Fn(&T) -> bool,
+        unindex: impl Fn(&mut Changes, &[u8], &T),
+    ) -> Result<(), StoreError> {
+        let mut changes = Changes::default();
+        for (position, row) in self.changing.lock().extract_if(.., |_, row| is_old(row)) {
+            unindex(&mut changes, &position, &row);
+        }
+        for class in self.classes()? {
+            for row in self.stored(|one| *one == class, None, Order::Ascending) {
+                let (position, row) = row?;
+                if !is_old(&row) {
+                    break;
+                }
+                unindex(&mut changes, &position, &row);
+                self.db.write_if_large(changes.delete(self.table, class.key(&position)))?;
+            }
+        }
+        self.db.write(&mut changes)
+    }
+
     /// Shows a row that still changes. `None` ends that, and must come after the row is stored.
     pub fn show(&self, position: &[u8], row: Option<T>) {
         match row {

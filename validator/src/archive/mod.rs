@@ -1,5 +1,7 @@
 //! Sealed submissions and closes, indexed by round and epoch. The testnet's Hub keeps its own alike.
 
+mod pruning;
+
 use std::{collections::BTreeSet, sync::Arc};
 
 use alloy_primitives::B256;
@@ -47,6 +49,11 @@ impl RoundEntry {
         Self { round_id, slot, cursor, index, module_address, function, issued_at, votes }
     }
 
+    /// Its place among all rounds, by submission.
+    fn position(&self) -> Vec<u8> {
+        [&self.cursor.to_be_bytes()[..], &self.index.to_be_bytes()].concat()
+    }
+
     pub fn is_fallback(&self) -> bool {
         matches!(self.round_id, RoundId::Exec(_))
     }
@@ -74,13 +81,13 @@ impl Archive {
         self.seals().next_cursor(DocumentKind::Submission)
     }
 
-    /// A slot keeps the first round that the Hub sealed for it.
+    /// A slot keeps the first round that the Hub sealed for it. A pruned epoch takes none.
     pub fn index(&self, sealed: &Bytes, submission: &Submission, epoch: ProjectEpoch) -> Result<Indexed, StoreError> {
         let cursor = submission.cursor;
         let (mut changes, mut seqs, mut dropped) = (Changes::default(), BTreeSet::new(), Vec::new());
         let hash = Seals::put(&mut changes, Some(&Place::numbered(DocumentKind::Submission, cursor)), sealed)?;
-        let mut rival = None;
-        for (round, index) in submission.rounds.iter().zip(0_u32..) {
+        let (mut rival, rounds) = (None, if self.is_pruned(epoch)? { &[] } else { &submission.rounds[..] });
+        for (round, index) in rounds.iter().zip(0_u32..) {
             let key = slot_key(epoch.slot(round.seq));
             let earlier: Option<RoundEntry> = get_json(&self.0, ROUNDS, &key)?;
             let taken = seqs.contains(&round.seq) || earlier.is_some();
@@ -93,7 +100,7 @@ impl Archive {
                 }
             };
             changes.put(ROUNDS, &key, json(&entry)).put(ROUND_IDS, entry.round_id.to_string(), &key);
-            changes.put(ROUND_ORDER, [&cursor.to_be_bytes()[..], &index.to_be_bytes()].concat(), &key);
+            changes.put(ROUND_ORDER, entry.position(), &key);
             seqs.insert(round.seq);
         }
         Ok(Indexed {
@@ -155,7 +162,7 @@ impl Archive {
     }
 
     pub fn entry(&self, key: &[u8]) -> Result<RoundEntry, StoreError> {
-        from_json(&self.0.get(ROUNDS, key)?.unwrap_or_default())
+        get_json(&self.0, ROUNDS, key)?.ok_or_else(|| StoreError::Missing("a round".into()))
     }
 
     /// All rounds by submission, from a position on.
