@@ -118,8 +118,8 @@ pub struct Quorum {
     alone: BTreeSet<(Millis, ClaimKey)>,
     early: Early,
     witness: Witness,
-    /// Roots whose late attestations need no explaining.
-    settled: Recent<B256, ()>,
+    /// Roots whose late attestations need no explaining, each with the time of one of its claims.
+    settled: Recent<B256, u64>,
     certified: Recent<ClaimKey, Claim>,
     signed: Batches,
     /// Where the last tick's resends stopped, so that every root gets its turn.
@@ -221,7 +221,7 @@ impl Quorum {
     /// These claims, under `root`, are certified and stored, by our count or by a peer's.
     #[must_use]
     pub fn on_certified(&mut self, batch: &Batch) -> Vec<Action> {
-        self.settled.insert(batch.root(), ());
+        self.settled.insert(batch.root(), batch.claims()[0].at);
         self.early.take(batch.root());
         let (mut actions, mut news) = (Vec::new(), Vec::new());
         for &certified in batch.claims() {
@@ -249,15 +249,18 @@ impl Quorum {
             // Or else a few stuck claims would keep all the others' bodies. They go on alone.
             if 2 * count.open_claims < count.bodies.len() {
                 self.counts.remove(&root);
-                self.settled.insert(root, ());
+                self.settled.insert(root, open.derived.claim.at);
             }
         }
         Some(open.derived.claim)
     }
 
-    pub fn close_before(&mut self, time: u64) {
+    pub fn forget_before(&mut self, time: u64) {
         let old = self.open.iter().filter(|(_, open)| open.derived.claim.at < time);
         old.map(|(&key, _)| key).collect::<Vec<_>>().into_iter().for_each(|key| _ = self.close(key));
+        while self.settled.pop_oldest_if(|&at| at < time).is_some() {}
+        while self.certified.pop_oldest_if(|claim| claim.at < time).is_some() {}
+        self.witness.forget_before(time);
     }
 
     /// A peer that has just connected missed all that we sent.

@@ -58,16 +58,12 @@ impl Seats {
         self.horizon = self.horizon.max(horizon);
         let oldest = self.set_at(self.horizon).unwrap_or_default();
         self.quorums.retain(|&set_id, _| set_id >= oldest);
-        self.quorums.values_mut().for_each(|quorum| quorum.close_before(horizon));
+        self.quorums.values_mut().for_each(|quorum| quorum.forget_before(horizon));
         self.waiting.retain(|_, derived| derived.claim.at >= horizon);
     }
 
     pub fn horizon(&self) -> u64 {
         self.horizon
-    }
-
-    pub fn sets(&self) -> &[Arc<ValidatorSet>] {
-        &self.sets
     }
 
     /// Whether the set that is active at this time is known for sure.

@@ -77,6 +77,12 @@ impl Witness {
         })
     }
 
+    pub fn forget_before(&mut self, time: u64) {
+        for record in &mut self.members {
+            while record.claims.pop_oldest_if(|(claim, _)| claim.at < time).is_some() {}
+        }
+    }
+
     pub fn has_signed(&self, member: u32, root: &B256) -> bool {
         self.members[member as usize].signatures.get(root).is_some()
     }

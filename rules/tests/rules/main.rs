@@ -9,7 +9,6 @@ mod evidence;
 mod ledger;
 mod requests;
 mod rewards;
-mod seats;
 mod sortition;
 mod tally;
 mod world;

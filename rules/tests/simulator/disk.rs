@@ -1,98 +1,67 @@
-//! What a validator keeps across a crash.
+//! Tables behind a write-ahead log, as in RocksDB. A write reads back at once and outlives its process, but a power cut
+//! may undo the latest writes, back to the last sync.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeMap, ops::Deref};
 
-use alloy_primitives::B256;
-use bytes::Bytes;
-use quorate_proto::{
-    Batch, CertifiedBatch, Claim, ClaimKey,
-    sealed::{Close, Document, Submission},
-};
-use quorate_rules::{
-    duties::{Intake, Notice, ProjectEpoch, Resume, Watch},
-    necter::roster::Roster,
-    sealed::examine::CertifiedEpoch,
-};
+use rand::RngExt;
 
-use crate::{
-    hub,
-    project::{CONSENSUS, of_epoch},
-};
+use crate::sim::Rng;
+
+type Table<T, K, V> = fn(&mut T) -> &mut BTreeMap<K, V>;
+type Undo<T> = Box<dyn FnOnce(&mut T)>;
 
 #[derive(Default)]
-pub struct Disk {
-    signing_log: BTreeMap<ClaimKey, Claim>,
-    pub journal: Vec<(CertifiedBatch, Vec<Bytes>)>,
-    pub certified: BTreeMap<ClaimKey, (Claim, Bytes)>,
-    /// How far each peer's journal has been read.
-    pub read_to: BTreeMap<u32, usize>,
-    submissions: Vec<Bytes>,
-    taken: BTreeSet<ClaimKey>,
-    pub open: BTreeMap<u64, Intake>,
-    pub closes: Vec<Bytes>,
-    pub open_closes: BTreeMap<u64, Notice>,
-    pub watches: BTreeMap<ProjectEpoch, Watch>,
-    pub rulings: BTreeSet<B256>,
+pub struct Disk<T> {
+    tables: T,
+    /// How to undo each change, oldest first.
+    unsynced: Vec<Undo<T>>,
+    /// Where in `unsynced` each write begins.
+    writes: Vec<usize>,
 }
 
-impl Disk {
-    pub fn resume(&self) -> Resume {
-        Resume {
-            next_cursor: self.submissions.len() as u64,
-            open: self.open.values().cloned().collect(),
-            next_close: self.closes.len() as u64,
-            open_closes: self.open_closes.values().cloned().collect(),
-            watches: self.watches.values().copied().collect(),
-        }
+impl<T> Deref for Disk<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.tables
+    }
+}
+
+impl<T: 'static> Disk<T> {
+    /// The changes from here to the next call stand or fall together.
+    pub fn write(&mut self) -> &mut Self {
+        self.writes.push(self.unsynced.len());
+        self
     }
 
-    /// Records what it can, and returns the keys that the log holds with another digest.
-    pub fn record(&mut self, batch: &Batch) -> Vec<ClaimKey> {
-        let conflicts = |claim: &&Claim| self.signing_log.entry(claim.key()).or_insert(**claim) != *claim;
-        batch.claims().iter().filter(conflicts).map(Claim::key).collect()
+    pub fn put<K: Ord + Copy + 'static, V: 'static>(&mut self, table: Table<T, K, V>, key: K, value: V) -> &mut Self {
+        let old = table(&mut self.tables).insert(key, value);
+        self.remember(table, key, old)
     }
 
-    pub fn has_root(&self, root: B256) -> bool {
-        self.journal.iter().any(|(certified, _)| certified.batch.root() == root)
+    pub fn delete<K: Ord + Copy + 'static, V: 'static>(&mut self, table: Table<T, K, V>, key: K) -> &mut Self {
+        let old = table(&mut self.tables).remove(&key);
+        self.remember(table, key, old)
     }
 
-    pub fn store(&mut self, certified: &CertifiedBatch, bodies: &[Bytes]) {
-        if !self.has_root(certified.batch.root()) {
-            for (claim, body) in certified.batch.claims().iter().zip(bodies) {
-                self.certified.entry(claim.key()).or_insert((*claim, body.clone()));
-            }
-            self.journal.push((certified.clone(), bodies.to_vec()));
-        }
+    pub fn sync(&mut self) {
+        self.unsynced.clear();
+        self.writes.clear();
     }
 
-    pub fn take_in(&mut self, sealed: &Bytes) -> Intake {
-        let Submission { cursor, epoch, rounds, .. } = hub::open(sealed);
-        assert_eq!(cursor, self.submissions.len() as u64, "submissions are pulled once each, in order");
-        let epoch = of_epoch(epoch);
-        let seqs = rounds.iter().map(|round| round.seq).filter(|&seq| self.taken.insert(epoch.slot(seq).key()));
-        let intake = Intake { cursor, epoch, seqs: seqs.collect(), bytes: sealed.len() };
-        self.submissions.push(sealed.clone());
-        self.open.insert(cursor, intake.clone());
-        intake
+    /// Says whether any write was lost.
+    pub fn cut_power(&mut self, rng: &mut Rng) -> bool {
+        let kept = self.writes.get(rng.random_range(0..=self.writes.len())).map_or(self.unsynced.len(), |&from| from);
+        let lost = self.unsynced.split_off(kept);
+        self.sync();
+        lost.into_iter().rev().map(|undo| undo(&mut self.tables)).count() > 0
     }
 
-    pub fn take_in_close(&mut self, sealed: &Bytes) -> Notice {
-        let Close { cursor, epoch, next_submission, unpaid, .. } = hub::open(sealed);
-        assert_eq!(cursor, self.closes.len() as u64, "closes are pulled once each, in order");
-        self.closes.push(sealed.clone());
-        self.open_closes
-            .entry(cursor)
-            .or_insert(Notice { cursor, epoch: of_epoch(epoch), next_submission, unpaid })
-            .clone()
-    }
-
-    pub fn certified_epoch(&self, epoch: u64) -> Option<CertifiedEpoch> {
-        let (_, body) = self.certified.get(&of_epoch(epoch).snapshot_key())?;
-        let roster = Roster::new(serde_json::from_slice(body).unwrap(), CONSENSUS.shape()).unwrap();
-        Some(CertifiedEpoch { roster, consensus: CONSENSUS.clone() })
-    }
-
-    pub fn submission(&self, cursor: u64) -> Submission {
-        Submission::reopen(&self.submissions[cursor as usize]).unwrap()
+    fn remember<K: Ord + 'static, V: 'static>(&mut self, table: Table<T, K, V>, key: K, old: Option<V>) -> &mut Self {
+        self.unsynced.push(Box::new(move |tables| match old {
+            Some(old) => drop(table(tables).insert(key, old)),
+            None => drop(table(tables).remove(&key)),
+        }));
+        self
     }
 }

@@ -1,77 +1,162 @@
 //! The Hub: it seals proposals, submissions and closes, honestly unless a test tells it otherwise.
 
-use std::{collections::BTreeMap, sync::LazyLock};
-
-use alloy_primitives::{Address, B256};
-use bytes::Bytes;
-use quorate_proto::{
-    Claim, ClaimKey,
-    sealed::{Document, Proposal, Submission},
-    to_bytes,
-    wallet::Wallet,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
 };
-use quorate_rules::necter::{canon::Canonical, roster::Roster, snapshot::Snapshot};
+
+use alloy_primitives::B256;
+use bytes::Bytes;
+use quorate_proto::{ClaimKey, sealed::Submission, to_bytes};
+use quorate_rules::{
+    blocks::Block,
+    duties::{Action, ProjectEpoch},
+    necter::{canon::Canonical, eligibility::Facts, roster::Roster},
+    sealed::{examine::CertifiedEpoch, proposal::Comparison},
+};
 use rand::RngExt;
 
 use crate::{
-    project::{CONSENSUS, MINER_COUNT, MINERS, NETWORK_ID, PROJECT_ID, beacon_time, of_epoch, start, true_snapshot},
+    closes::SealedClose,
+    hazards::Hazard,
+    project::{CONSENSUS, MINERS, NETWORK, NETWORK_ID, PROJECT_ID, beacon_time, of_epoch, start, true_snapshot},
     rounds::{Draft, Plot, Script, Truth},
     sim::{SETTINGS, Sim},
 };
 
-pub static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet::from_secret(B256::repeat_byte(0x48)).unwrap());
-static ADDRESS: LazyLock<Address> = LazyLock::new(|| WALLET.address());
-
 /// Short of the validators' depth, so that it is their own rule that makes them wait.
 const PROPOSAL_DEPTH: u64 = SETTINGS.confirmations - 4;
 
-#[derive(Default)]
-pub struct Hub {
-    pub inflates_a_bond: bool,
-    pub proposals: BTreeMap<u64, (Bytes, Snapshot)>,
-    /// By cursor. Where there are several sealings, validators get them in turn.
-    pub submissions: Vec<Vec<Bytes>>,
-    /// For each slot, that of each task which some validator sees first.
-    pub truths: BTreeMap<ClaimKey, (u64, Vec<Truth>)>,
-    /// By each task's input.
-    pub scripts: BTreeMap<Bytes, Script>,
-    pub closes: Vec<Bytes>,
-    pub close_truths: BTreeMap<ClaimKey, Claim>,
-    /// Each miner's reputation at the close of an epoch.
-    pub tables: BTreeMap<u64, [i64; MINER_COUNT]>,
-    next_seq: u32,
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Proposing {
+    #[default]
+    Honestly,
+    AnInflatedBond,
+    /// Whenever the beacon block changes, it proposes for the new one.
+    AgainAfterAReorg,
+    Nothing,
 }
 
-pub fn open<D: Document>(sealed: &Bytes) -> D {
-    D::open(sealed, NETWORK_ID, *ADDRESS).unwrap()
+pub struct Proposal {
+    pub beacon: Block,
+    pub epoch: CertifiedEpoch,
+}
+
+pub struct Slot {
+    pub at: u64,
+    pub seq: u32,
+    /// Of each task that some validator sees first.
+    pub truths: Vec<Truth>,
+    pub inputs: Vec<Bytes>,
+}
+
+#[derive(Default)]
+pub struct Hub {
+    pub proposing: Proposing,
+    /// It tells these that it has sealed nothing new.
+    pub withholds_from: BTreeSet<u32>,
+    /// Where there are several sealings, validators get them in turn, starting from this one.
+    pub turn: usize,
+    /// By epoch. Validators get the last.
+    pub proposals: BTreeMap<u64, Vec<Proposal>>,
+    /// The sealings at each cursor.
+    pub submissions: Vec<Vec<Rc<Submission>>>,
+    pub closes: Vec<Vec<Rc<SealedClose>>>,
+    pub slots: BTreeMap<ClaimKey, Slot>,
+    /// By each task's input.
+    pub scripts: BTreeMap<Bytes, Script>,
+    pub next_seq: u32,
+    /// What every validator makes of a beacon block and a proposed hash.
+    built: BTreeMap<(u64, B256, B256), Comparison>,
 }
 
 impl Hub {
-    pub fn submission(&self, cursor: u64, validator: u32) -> Option<&Bytes> {
-        self.submissions.get(cursor as usize).map(|sealings| &sealings[validator as usize % sealings.len()])
+    pub fn has(&self, pull: &Action) -> bool {
+        match *pull {
+            Action::Pull(cursor) => cursor < self.submissions.len() as u64,
+            Action::PullClose(cursor) => cursor < self.closes.len() as u64,
+            _ => false,
+        }
+    }
+
+    pub fn shows(&self, validator: u32, pull: &Action) -> bool {
+        self.has(pull) && !self.withholds_from.contains(&validator)
+    }
+
+    pub fn submission(&self, cursor: u64, validator: u32) -> &Rc<Submission> {
+        self.in_turn(&self.submissions[cursor as usize], validator)
+    }
+
+    pub fn close(&self, cursor: u64, validator: u32) -> &Rc<SealedClose> {
+        self.in_turn(&self.closes[cursor as usize], validator)
+    }
+
+    pub fn proposal(&self, epoch: u64, set_hash: B256) -> Option<&Proposal> {
+        self.proposals.get(&epoch)?.iter().find(|proposal| proposal.epoch.roster.set_hash == set_hash)
+    }
+
+    fn in_turn<'a, T>(&self, sealings: &'a [T], validator: u32) -> &'a T {
+        &sealings[(self.turn + validator as usize) % sealings.len()]
     }
 }
 
 impl Sim {
-    /// Proposes the next epoch's snapshot once, when its beacon block is deep enough.
+    /// Proposes the next epoch's snapshot when its beacon block is deep enough.
     pub fn propose_if_due(&mut self) {
-        let epoch = self.epoch() + 1;
+        let (epoch, proposing) = (self.epoch() + 1, self.hub.proposing);
         let Some(beacon) = self.chain.locate(beacon_time(epoch)).map(|found| found.before) else { return };
-        if self.hub.proposals.contains_key(&epoch) || self.chain.depth(beacon) < Some(PROPOSAL_DEPTH) {
+        let last = self.hub.proposals.get(&epoch).and_then(|all| all.last());
+        let is_due = last.is_none_or(|last| proposing == Proposing::AgainAfterAReorg && last.beacon != beacon);
+        if !is_due || self.chain.depth(beacon) < Some(PROPOSAL_DEPTH) {
             return;
         }
         let mut tokens = self.chain.tokens_at(beacon);
-        tokens[0] += u64::from(self.hub.inflates_a_bond);
-        let snapshot = true_snapshot(epoch, beacon, tokens);
-        let proposal = Proposal {
-            project_id: to_bytes(PROJECT_ID),
-            epoch,
-            set_hash: to_bytes(snapshot.hash()),
-            bindings: MINERS.iter().flat_map(|miner| miner.binding.hash).collect(),
-            pauses: vec![],
-            reputation_epoch: None,
+        match proposing {
+            Proposing::Nothing => return self.hazards.met(Hazard::HubSkipsAProposal),
+            Proposing::AnInflatedBond => {
+                tokens[0] += 1;
+                self.hazards.met(Hazard::HubProposesWrongly);
+            }
+            _ if last.is_some() => self.hazards.met(Hazard::HubProposesTwice),
+            _ => {}
+        }
+        let roster = Roster::new(true_snapshot(epoch, beacon, tokens), CONSENSUS.shape()).unwrap();
+        let proposal = Proposal { beacon, epoch: CertifiedEpoch { roster, consensus: CONSENSUS.clone() } };
+        self.hub.proposals.entry(epoch).or_default().push(proposal);
+    }
+
+    pub fn build(&mut self, me: u32, of: ProjectEpoch, beacon_block: Block) -> Result<Option<Comparison>, String> {
+        if self.node(me).disk.holds(of.snapshot_key()) {
+            return Ok(None);
+        }
+        self.chain.depth(beacon_block).ok_or("the block has been replaced")?;
+        let shown = self.hub.proposals.get(&of.epoch).filter(|_| !self.hub.withholds_from.contains(&me));
+        let theirs = &shown.and_then(|all| all.last()).ok_or("the Hub has no proposal")?.epoch.roster;
+        let compare = || {
+            let facts = Facts {
+                network: NETWORK,
+                network_id: NETWORK_ID,
+                project_id: of.project_id,
+                epoch: of.epoch,
+                consensus: &CONSENSUS,
+                beacon_block,
+                ledger: &self.chain.ledger_at(beacon_block),
+                bindings: &MINERS.iter().map(|miner| miner.binding).collect::<Vec<_>>(),
+                pauses: &[],
+                reputations: &BTreeMap::new(),
+            };
+            let mut comparison = Comparison::new(&facts.snapshot().unwrap(), theirs.set_hash);
+            if !comparison.agrees() {
+                comparison.explain(&theirs.snapshot.canonical());
+            }
+            comparison
         };
-        self.hub.proposals.insert(epoch, (proposal.seal(NETWORK_ID, &WALLET), snapshot));
+        Ok(Some(self.hub.built.entry((of.epoch, beacon_block.hash, theirs.set_hash)).or_insert_with(compare).clone()))
+    }
+
+    pub fn certified_epoch(&self, me: u32, epoch: u64) -> Option<&CertifiedEpoch> {
+        let held = self.node(me).disk.certified.get(&of_epoch(epoch).snapshot_key())?;
+        Some(&self.hub.proposal(epoch, held.claim.digest).expect("only a proposal is signed").epoch)
     }
 
     /// Seals one submission of rounds issued now, and returns their keys.
@@ -84,31 +169,29 @@ impl Sim {
         let (first, now) = (self.hub.next_seq, self.chain.clock);
         self.hub.next_seq += plots.len() as u32;
         let (epoch, cursor) = ((now + ahead(0)) / 3600, self.hub.submissions.len() as u64);
-        let key = |seq| of_epoch(epoch).slot(seq).key();
-        let roster =
-            self.hub.proposals.get(&epoch).map(|(_, snapshot)| Roster::new(snapshot.clone(), CONSENSUS.shape()));
-        let roster = roster.transpose().unwrap();
-        let fresh: Vec<_> = (first..self.hub.next_seq).map(|seq| !self.hub.truths.contains_key(&key(seq))).collect();
+        let keys: Vec<_> = (first..self.hub.next_seq).map(|seq| of_epoch(epoch).slot(seq).key()).collect();
+        let certified = self.referee.certified.get(&of_epoch(epoch).snapshot_key());
+        let Hub { proposals, slots, scripts, .. } = &mut self.hub;
+        let mut rosters = proposals.get(&epoch).into_iter().flatten().map(|proposal| &proposal.epoch.roster);
+        let roster = rosters.rfind(|roster| certified.is_none_or(|claim| claim.digest == roster.set_hash));
+        let fresh: Vec<_> = keys.iter().map(|key| !slots.contains_key(key)).collect();
         let mut seal = |_| {
             let mut rounds = Vec::new();
             for (index, &plot) in plots.iter().enumerate() {
                 let (seq, issued_at) = (first + index as u32, now + ahead(index as u64));
-                let (round, truth, script) =
-                    Draft { plot, seq, issued_at, salt: self.rng.random() }.write(roster.as_ref());
-                let (_, truths) = self.hub.truths.entry(key(seq)).or_insert((start(epoch), vec![]));
-                truths.extend(fresh[index].then_some(truth));
-                self.hub.scripts.insert(round.input.clone(), script);
+                let draft = Draft { plot, seq, issued_at, salt: self.rng.random(), signatures: self.signatures };
+                let (round, truth, script) = draft.write(roster);
+                let empty = Slot { at: start(epoch), seq, truths: vec![], inputs: vec![] };
+                let slot = slots.entry(keys[index]).or_insert(empty);
+                slot.truths.extend(fresh[index].then_some(truth));
+                slot.inputs.push(round.input.clone());
+                scripts.insert(round.input.clone(), script);
                 rounds.push(round);
             }
-            Submission { cursor, project_id: to_bytes(PROJECT_ID), epoch, rounds }.seal(NETWORK_ID, &WALLET)
+            Rc::new(Submission { cursor, project_id: to_bytes(PROJECT_ID), epoch, rounds })
         };
         let sealed = (0..sealings).map(&mut seal).collect();
         self.hub.submissions.push(sealed);
-        (first..self.hub.next_seq).map(key).collect()
-    }
-
-    /// The next submission starts with a new task for a slot that is taken.
-    pub fn reuse_last_slot(&mut self) {
-        self.hub.next_seq = self.hub.next_seq.saturating_sub(1);
+        keys
     }
 }

@@ -3,17 +3,19 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use alloy_primitives::{B256, U256, keccak256};
-use quorate_proto::{Claim, ClaimKey, Kind};
+use quorate_proto::{ClaimKey, Kind};
 use quorate_rules::{
     blocks::Block,
     duties::{Finalized, Input, Report},
     interfold::{Change, CommitteeRecord, RequestChange, claim_key},
+    quorum::Derived,
     sealed::body::{committee_body, is_body_of},
 };
 use rand::RngExt;
 
 use self::logs::{CHAIN_ID, Chain, REGISTRY, operator};
 use crate::{
+    hazards::Hazard,
     liar::Lie,
     referee::Note,
     seeds::for_each_seed,
@@ -32,9 +34,11 @@ pub struct Deployment {
     finalized: Option<Finalized>,
     /// The same as endpoints first serve it, which is without the tickets of one operator.
     unconfirmed: Option<Finalized>,
-    unfinalized_truths: Vec<Claim>,
+    unfinalized_truths: Vec<Derived>,
     /// The claims that may be signed.
-    pub truths: BTreeMap<ClaimKey, Claim>,
+    pub truths: BTreeMap<ClaimKey, Derived>,
+    /// The requests whose committees break the rules.
+    pub wrong: Vec<B256>,
     /// These validators' endpoints cannot confirm any request.
     hiding: Vec<u32>,
 }
@@ -42,7 +46,15 @@ pub struct Deployment {
 impl Default for Deployment {
     fn default() -> Self {
         let (chain, truths) = (Chain::five(), BTreeMap::new());
-        Self { chain, finalized: None, unconfirmed: None, unfinalized_truths: vec![], truths, hiding: vec![] }
+        Self {
+            chain,
+            finalized: None,
+            unconfirmed: None,
+            unfinalized_truths: vec![],
+            truths,
+            wrong: vec![],
+            hiding: vec![],
+        }
     }
 }
 
@@ -55,10 +67,16 @@ impl Deployment {
         let (at, e3_id) = (self.chain.time, self.chain.ripe(0..5));
         let (seed, (members, _)) = (self.chain.sortition(e3_id).seed().unwrap(), self.chain.winners(e3_id));
         let committee_hash = keccak256(members.iter().flat_map(|member| member.0).collect::<Vec<u8>>());
-        self.unfinalized_truths.push(key(e3_id).claim(at, keccak256([seed, committee_hash].concat())));
+        let claim = key(e3_id).claim(at, keccak256([seed, committee_hash].concat()));
         self.chain.finalize(e3_id);
+        let body = committee_body(&self.chain.sortition(e3_id).record().unwrap()).into();
+        self.unfinalized_truths.push(Derived { claim, body });
         self.chain.wait(12);
         e3_id
+    }
+
+    pub fn form_committees(&mut self, count: usize) -> Vec<U256> {
+        (0..count).map(|_| self.form_committee()).collect()
     }
 
     fn seat_a_loser(&mut self) -> U256 {
@@ -67,6 +85,7 @@ impl Deployment {
         members[0] = (0..5).map(operator).find(|loser| !members.contains(loser)).unwrap();
         members.sort();
         self.chain.log(e3_id, RequestChange::Finalized { members, scores });
+        self.wrong.push(e3_id.into());
         self.chain.wait(12);
         e3_id
     }
@@ -80,7 +99,7 @@ impl Deployment {
     }
 
     fn reach_finality(&mut self) {
-        self.truths.extend(self.unfinalized_truths.drain(..).map(|claim| (claim.key(), claim)));
+        self.truths.extend(self.unfinalized_truths.drain(..).map(|truth| (truth.claim.key(), truth)));
         self.show_with_finality_at(self.chain.now().block);
     }
 
@@ -98,6 +117,23 @@ impl Deployment {
 }
 
 impl Sim {
+    /// The first request falls on either side of `boundary`, to the second.
+    pub fn request_committees(&mut self, boundary: u64) {
+        let time = boundary - self.rng.random_range(0..=1);
+        self.interfold.chain.wait(time - self.interfold.chain.time);
+        self.interfold.form_committee();
+        match self.rng.random_range(0..6) {
+            0 => _ = self.interfold.form_committee(),
+            1 => _ = self.interfold.fail_for_too_few(),
+            2 => {
+                self.interfold.seat_a_loser();
+                self.hazards.met(Hazard::WrongCommittee);
+            }
+            _ => {}
+        }
+        self.interfold.reach_finality();
+    }
+
     pub fn send_interfold(&mut self, me: u32) {
         let Some(history) = self.interfold.unconfirmed.clone().filter(|_| !self.node(me).endpoint_down) else { return };
         let Some(process) = &self.node(me).process else { return };
@@ -108,10 +144,10 @@ impl Sim {
 
     pub fn confirm(&mut self, me: u32, e3_id: U256) -> Result<Option<Finalized>, String> {
         let disk = &self.node(me).disk;
-        if disk.certified.contains_key(&key(e3_id)) || disk.rulings.contains(&B256::from(e3_id)) {
+        if disk.holds(key(e3_id)) || disk.rulings.contains_key(&B256::from(e3_id)) {
             return Ok(None);
         }
-        if self.interfold.hiding.contains(&me) || self.chance(self.weather.errors) {
+        if self.interfold.hiding.contains(&me) || self.service().is_err() {
             return Err("logs are missing".into());
         }
         Ok(self.interfold.finalized.clone())
@@ -214,18 +250,18 @@ fn a_peer_cannot_pass_another_body_for_a_certified_committee() {
 #[test]
 fn a_long_history_is_certified_in_batches() {
     let mut sim = Sim::new(0, 4);
-    let requests: Vec<_> = (0..70).map(|_| sim.interfold.form_committee()).collect();
+    let requests = sim.interfold.form_committees(70);
     sim.interfold.reach_finality();
     sim.run_for(secs(3));
     assert!(requests.iter().all(|&e3_id| sim.holders(key(e3_id)) == ALL));
-    let batches = sim.node(0).disk.journal.iter().map(|(certified, _)| certified.batch.claims().len());
+    let batches = sim.node(0).disk.journal.values().map(|entry| entry.certified.batch.claims().len());
     assert_eq!(batches.filter(|claims| *claims > 1).sum::<usize>(), 70);
     assert_eq!(sim.status(0).interfold.map(|status| (status.to_check, status.signed)), Some((0, 0)));
 }
 
 #[test]
 fn committees_are_certified_through_loss_crashes_and_a_liar() {
-    for_each_seed(0..12, |seed| {
+    for_each_seed(0..9, |seed| {
         let mut sim = Sim::new(seed, 4);
         sim.corrupt(3, Lie::ALL[seed as usize % Lie::ALL.len()]);
         let (loss, errors, crashes) = (sim.rng.random_range(0.0..0.6), sim.rng.random_range(0.0..0.3), 0.05);

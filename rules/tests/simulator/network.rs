@@ -7,27 +7,52 @@ use quorate_rules::duties::Input;
 use rand::RngExt;
 
 use crate::{
+    events::Event,
+    hazards::Hazard,
     project::NETWORK_ID,
-    sim::{Event, Sim},
+    signatures::Signatures,
+    sim::{Sim, secs},
 };
 
 impl Sim {
     pub fn can_reach(&self, from: u32, to: u32) -> bool {
-        let is_up = |member| self.liars.contains_key(&member) || self.node(member).process.is_some();
-        from != to && is_up(from) && is_up(to) && self.cut_off.contains(&from) == self.cut_off.contains(&to)
+        let (from_node, to_node) = (self.node(from), self.node(to));
+        from != to && from_node.is_up() && to_node.is_up() && from_node.is_cut_off == to_node.is_cut_off
+    }
+
+    /// These then reach each other, and nobody else.
+    pub fn cut_off(&mut self, members: BTreeSet<u32>) {
+        self.members().for_each(|member| self.node_mut(member).is_cut_off = members.contains(&member));
+        self.topology += 1;
     }
 
     pub fn gossip(&mut self, set_id: u64, attestation: Attestation) {
+        self.published += 1;
+        self.send(set_id, attestation, |_| true);
+    }
+
+    pub fn send(&mut self, set_id: u64, attestation: Attestation, is_meant: impl Fn(u32) -> bool) {
         let (set, from) = (self.set(set_id), self.number_of(set_id, attestation.signer));
-        let wire = attestation.encode(NETWORK_ID, &set, self.node(from).identity.node_key(), self.now);
-        // Every receiver would read the same bytes alike, so they are read once.
-        let heard = Attestation::authenticate(&wire, NETWORK_ID, &set).unwrap();
-        for to in self.honest() {
-            let copies = 1 + u32::from(self.chance(self.weather.duplication));
-            for _ in 0..copies {
-                if self.can_reach(from, to) && !self.chance(self.weather.loss) {
+        if self.signatures == Signatures::Real {
+            // Every receiver would read the same bytes alike, so they are read once.
+            let wire = attestation.encode(NETWORK_ID, set, self.node(from).keys.identity.node_key(), self.now);
+            assert_eq!(Attestation::authenticate(&wire, NETWORK_ID, set), Ok(attestation));
+        }
+        for to in self.members().filter(|&to| to != from && is_meant(to)) {
+            if self.node(to).process.is_none() {
+                continue;
+            }
+            if !self.can_reach(from, to) {
+                self.hazards.met(Hazard::Partition);
+                continue;
+            }
+            for _ in 0..=u32::from(self.meets(self.weather.duplication, Hazard::Duplication)) {
+                if !self.meets(self.weather.loss, Hazard::Loss) {
                     let delay = self.rng.random_range(1..=self.weather.longest_delay);
-                    self.after(delay, Event::Heard { to, set_id, attestation: heard });
+                    if delay > secs(1) {
+                        self.hazards.met(Hazard::DelayPastAResend);
+                    }
+                    self.after(delay, Event::Heard { to, set_id, attestation });
                 }
             }
         }
@@ -35,10 +60,16 @@ impl Sim {
 
     /// Tells a validator of the peers that came and went.
     pub fn update_peers(&mut self, me: u32) {
-        let reachable: BTreeSet<u32> = self.members().filter(|&peer| self.can_reach(me, peer)).collect();
-        let Some(process) = &mut self.node_mut(me).process else { return };
-        let before = std::mem::replace(&mut process.peers, reachable.clone());
-        before.difference(&reachable).for_each(|&peer| self.feed(me, Input::PeerLeft(peer)));
-        reachable.difference(&before).for_each(|&peer| self.feed(me, Input::PeerJoined(peer)));
+        let topology = self.topology;
+        if self.process(me).is_none_or(|process| std::mem::replace(&mut process.topology, topology) == topology) {
+            return;
+        }
+        for peer in self.members() {
+            let is_reachable = self.can_reach(me, peer);
+            let Some(process) = self.process(me) else { return };
+            if std::mem::replace(&mut process.peers[peer as usize], is_reachable) != is_reachable {
+                self.feed(me, if is_reachable { Input::PeerJoined(peer) } else { Input::PeerLeft(peer) });
+            }
+        }
     }
 }

@@ -1,200 +1,156 @@
-//! A simulated validator: the real duties, and a shell that performs their actions as the node's does.
+//! A simulated validator: the real duties, and a shell that starts, crashes and feeds them as the node's does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use alloy_primitives::B256;
-use bytes::Bytes;
-use quorate_proto::{Batch, CertifiedBatch, ClaimKey, Identity, ValidatorSet, bls::SignatureBytes, sealed::Proposal};
+use quorate_proto::{ClaimKey, bls::SignatureBytes};
 use quorate_rules::{
     Millis,
     blocks::Block,
-    duties::{Action, Duties, Input, ProjectEpoch, Setback},
-    necter::{canon::Canonical, eligibility::Facts, epoch::EpochLength},
+    duties::{Action, Duties, Input},
     quorum::{self, Fault},
-    sealed::{
-        close::Obstacle,
-        examine::{Verdict, examine},
-        proposal::Comparison,
-        round::{Job, SealedRound},
-    },
 };
 use rand::RngExt;
 
 use crate::{
     disk::Disk,
-    hub,
-    project::{CONSENSUS, MINERS, NETWORK, NETWORK_ID, PROJECT_ID, PROJECTS},
+    events::Event,
+    hazards::Hazard,
+    project::{NETWORK_ID, PROJECTS},
     referee::Note,
-    rounds::{ENDLESS, SLOW, true_receipt},
-    sim::{Event, SETTINGS, Sim, secs},
+    sets::Keys,
+    signing_log::SigningLog,
+    sim::{SETTINGS, Sim, secs},
+    store::Store,
 };
 
-pub const SLOW_TASK: Millis = secs(12);
-pub const WORKER_DEADLINE: Millis = secs(15);
-const REQUEST_TIMEOUT: Millis = secs(10);
-
 pub struct Node {
-    pub identity: Identity,
-    pub disk: Disk,
-    pub process: Option<Process>,
+    pub keys: &'static Keys,
+    pub log: Disk<SigningLog>,
+    pub disk: Disk<Store>,
+    pub process: Option<Box<Process>>,
     /// Counts crashes, so that no work of a dead process reaches the next.
     pub life: u32,
+    pub is_liar: bool,
+    pub is_cut_off: bool,
     pub endpoint_down: bool,
     /// The chain time from which it sees each later set as finalized.
     pub sees_sets_at: Vec<u64>,
+    pub known_sets: usize,
+    /// The highest horizon that it has ever begun to prune to.
+    pub pruned_to: u64,
 }
 
 /// What a crash loses.
 pub struct Process {
     pub duties: Duties,
-    pub peers: BTreeSet<u32>,
+    /// Whether each peer is connected, as of this `topology`.
+    pub peers: Vec<bool>,
+    pub topology: u64,
+    /// Pulls that wait at the Hub, each with the end of its wait.
+    pub polls: Vec<(Millis, Action)>,
+    pub crashed_tasks: BTreeSet<ClaimKey>,
     head: Option<Block>,
-    crashed_tasks: BTreeSet<ClaimKey>,
 }
 
 impl Node {
-    pub fn new(identity: Identity) -> Self {
-        Self { identity, disk: Disk::default(), process: None, life: 0, endpoint_down: false, sees_sets_at: vec![] }
+    pub fn new(keys: &'static Keys) -> Self {
+        let (log, disk, process, life, is_liar, is_cut_off, endpoint_down, sees_sets_at, pruned_to) =
+            Default::default();
+        Self {
+            keys,
+            log,
+            disk,
+            process,
+            life,
+            is_liar,
+            is_cut_off,
+            endpoint_down,
+            sees_sets_at,
+            known_sets: 1,
+            pruned_to,
+        }
     }
 
-    pub fn sign(&self, set: &ValidatorSet, root: B256) -> SignatureBytes {
-        self.identity.sign_root(NETWORK_ID, set.hash(), root)
+    pub fn is_up(&self) -> bool {
+        self.is_liar || self.process.is_some()
     }
 }
 
 impl Sim {
     pub fn start(&mut self, me: u32) {
-        let duties = Duties::new(
-            NETWORK_ID,
-            &self.sets[..1],
-            self.node(me).identity.member(),
-            SETTINGS,
-            self.node(me).disk.resume(),
-        );
-        let process = Process { duties, peers: BTreeSet::new(), head: None, crashed_tasks: BTreeSet::new() };
-        self.node_mut(me).process.get_or_insert(process);
+        let node = self.node(me);
+        if node.is_up() {
+            return;
+        }
+        let (sets, horizon) = (&self.sets[..node.known_sets], node.disk.horizon());
+        let duties = Duties::new(NETWORK_ID, sets, node.keys.member.clone(), SETTINGS, node.disk.resume());
+        let (peers, (topology, polls, crashed_tasks, head)) = (vec![false; self.members().len()], Default::default());
+        self.node_mut(me).process = Some(Process { duties, peers, topology, polls, crashed_tasks, head }.into());
+        self.topology += 1;
+        self.feed(me, Input::Horizon(horizon));
     }
 
     pub fn crash(&mut self, me: u32) {
         let node = self.node_mut(me);
         (node.process, node.life) = (None, node.life + 1);
+        self.topology += 1;
+    }
+
+    pub fn cut_power(&mut self, me: u32) {
+        self.crash(me);
+        let node = &mut self.nodes[me as usize];
+        if node.log.cut_power(&mut self.rng) {
+            self.hazards.met(Hazard::LostLogWrite);
+        }
+        if node.disk.cut_power(&mut self.rng) {
+            self.hazards.met(Hazard::LostStoreWrite);
+        }
+        self.require_certificates(me);
+    }
+
+    /// As an operator who rebuilds a validator's data. The signing log stays, and peers see that the journal is new.
+    pub fn lose_store(&mut self, me: u32) {
+        self.crash(me);
+        self.hazards.met(Hazard::LostStore);
+        self.node_mut(me).disk = Disk::default();
+        self.referee.excuse(me);
+        self.members().for_each(|peer| self.node_mut(peer).disk.delete(|store| &mut store.read_to, me).sync());
+    }
+
+    /// Half of all crashes are power cuts.
+    pub fn crashes_now(&mut self, me: u32, moment: Hazard) -> bool {
+        let crashes = self.meets(self.weather.crashes, moment);
+        if crashes {
+            if self.chance(0.5) {
+                self.cut_power(me)
+            } else {
+                self.crash(me)
+            }
+            let down = self.rng.random_range(1..secs(4));
+            self.after(down, Event::Restart(me));
+        }
+        crashes
     }
 
     pub fn feed(&mut self, me: u32, input: Input) {
         let (now, life) = (self.now, self.node(me).life);
-        let Some(process) = &mut self.node_mut(me).process else { return };
-        for action in process.duties.step(now, input) {
+        let Some(process) = self.process(me) else { return };
+        let actions = process.duties.step(now, input);
+        self.steps += 1;
+        for action in actions {
+            self.trace = (self.trace ^ now ^ u64::from(me) << 40 ^ self.steps << 20).wrapping_mul(0x100_0000_01b3);
             if let Action::Quorum(set_id, quorum::Action::Sign(batch)) = &action {
                 self.judge_decision(*set_id, batch);
             }
-            // Polls are most of the actions, and a crash between two of them would show little.
-            if !matches!(action, Action::Pull(_) | Action::PullClose(_) | Action::CatchUp(_)) && self.crashes_now(me) {
+            if self.crashes_now(me, Hazard::CrashBetweenActions) {
                 return;
             }
-            match action {
-                Action::Finished(cursor) => drop(self.node_mut(me).disk.open.remove(&cursor)),
-                Action::CloseFinished(cursor) => drop(self.node_mut(me).disk.open_closes.remove(&cursor)),
-                Action::Quorum(set_id, quorum::Action::Accuse(signing)) => {
-                    if signing.verify(NETWORK_ID, &self.set(set_id)).is_ok() {
-                        self.note(me, Note::Convicted(self.number_of(set_id, signing.signer)));
-                    }
-                }
-                Action::Watch(watch) => drop(self.node_mut(me).disk.watches.insert(watch.epoch, watch)),
-                Action::Unwatch(epoch) => drop(self.node_mut(me).disk.watches.remove(&epoch)),
-                Action::Alarm { watch, .. } => self.note(me, Note::Alarm(watch)),
-                Action::Rule(ruling) => {
-                    self.node_mut(me).disk.rulings.insert(ruling.e3_id);
-                    self.note(me, Note::Ruled(ruling));
-                }
-                Action::Report(report) => self.note(me, Note::Report(report)),
-                Action::Quorum(set_id, quorum::Action::Report(mut fault)) => {
-                    if let Fault::BadSignature { peer, .. } | Fault::Dissent { peer, .. } = &mut fault {
-                        *peer = self.number_of(set_id, *peer);
-                    }
-                    self.note(me, Note::Fault(fault));
-                }
-                Action::Quorum(set_id, quorum::Action::Gossip(attestation)) => self.gossip(set_id, attestation),
-                action => {
-                    let takes = self.duration_of(&action);
-                    self.after(takes, Event::Perform { me, life, action });
-                }
+            if let Some(action) = self.perform_if_instant(me, action) {
+                let takes = self.duration_of(me, &action);
+                self.after(takes, Event::Perform { me, life, action });
             }
         }
-    }
-
-    pub fn send_head(&mut self, me: u32) {
-        let head = self.chain.head();
-        let Node { process: Some(process), endpoint_down: false, .. } = self.node_mut(me) else { return };
-        if process.head.replace(head) != Some(head) {
-            self.feed(me, Input::Sets(self.read_sets(me)));
-            self.feed(me, Input::Head { head, projects: PROJECTS.clone() });
-        }
-    }
-
-    /// Performs an action that takes time.
-    pub fn perform(&mut self, me: u32, action: Action) {
-        let service = if self.chance(self.weather.errors) { Err("no answer".to_string()) } else { Ok(()) };
-        let answer = match action {
-            Action::Locate(query) => {
-                let (life, is_up) = (self.node(me).life, !self.node(me).endpoint_down);
-                self.send_head(me);
-                let endpoint = service.and(is_up.then_some(()).ok_or("the endpoint is down".into()));
-                let result = endpoint.map(|()| self.chain.locate(query.time));
-                // At once, since no later head may overtake it.
-                return self.feed_in_life(me, life, Input::Located { query, result });
-            }
-            Action::Build { epoch, block, .. } => {
-                Input::Built { epoch, block, result: service.and_then(|()| self.build(me, epoch, block)) }
-            }
-            Action::Pull(cursor) => {
-                let sealed = service.map(|()| self.hub.submission(cursor, me).cloned());
-                Input::Pulled(sealed.map(|sealed| sealed.map(|sealed| self.node_mut(me).disk.take_in(&sealed))))
-            }
-            Action::PullClose(cursor) => {
-                let sealed = service.map(|()| self.hub.closes.get(cursor as usize).cloned());
-                Input::PulledClose(
-                    sealed.map(|sealed| sealed.map(|sealed| self.node_mut(me).disk.take_in_close(&sealed))),
-                )
-            }
-            Action::Close { cursor, .. } => Input::Closed {
-                cursor,
-                result: service.map_err(Obstacle::Lacking).and_then(|()| self.derive_close(me, cursor)),
-            },
-            Action::Examine { cursor, seqs, epoch_length } => {
-                Input::Examined { cursor, result: service.map(|()| self.examine(me, cursor, &seqs, epoch_length)) }
-            }
-            Action::Execute { key, job } => {
-                let result = self.setback(me, key, &job, service).map_or_else(|| Ok(true_receipt(&job.input)), Err);
-                Input::Executed { key, result }
-            }
-            Action::Confirm(e3_ids) => {
-                Input::Confirmed(e3_ids.into_iter().map(|id| (id, self.confirm(me, id))).collect())
-            }
-            Action::CatchUp(peer) => {
-                if service.is_ok() && self.can_reach(me, peer) {
-                    self.catch_up(me, peer);
-                }
-                Input::CaughtUp(peer)
-            }
-            Action::Quorum(set_id, quorum::Action::Sign(batch)) => return self.sign(me, set_id, batch),
-            Action::Quorum(set_id, quorum::Action::Check(check)) => {
-                Input::Quorum(set_id, quorum::Input::Checked(check.run()))
-            }
-            Action::Quorum(_, quorum::Action::Store { certified, bodies }) => {
-                return self.store(me, certified, &bodies);
-            }
-            Action::Quorum(set_id, quorum::Action::AskClaims { peer, root }) => {
-                let asked = self.number_of(set_id, peer);
-                let batch = match &self.node(asked).process {
-                    Some(process) => process.duties.signed_batch(&root),
-                    None => self.batches.get(&root),
-                };
-                let Some(batch) = batch.cloned().filter(|_| self.can_reach(me, asked)) else { return };
-                Input::Quorum(set_id, quorum::Input::PeerClaims { peer, batch })
-            }
-            immediate => unreachable!("{immediate:?} is performed when it is given"),
-        };
-        self.answer(me, answer);
     }
 
     pub fn feed_in_life(&mut self, me: u32, life: u32, input: Input) {
@@ -204,105 +160,58 @@ impl Sim {
     }
 
     /// The world may change between reading it and hearing the answer.
-    fn answer(&mut self, me: u32, input: Input) {
+    pub fn answer(&mut self, me: u32, input: Input) {
         let (takes, life) = (self.rng.random_range(0..=self.weather.longest_work), self.node(me).life);
-        self.after(takes, Event::Answer { me, life, input });
-    }
-
-    fn crashes_now(&mut self, me: u32) -> bool {
-        let crashes = self.chance(self.weather.crashes);
-        if crashes {
-            self.crash(me);
-            let down = self.rng.random_range(1..secs(8));
-            self.after(down, Event::Restart(me));
-        }
-        crashes
-    }
-
-    fn duration_of(&mut self, action: &Action) -> Millis {
-        match action {
-            Action::Execute { job, .. } if job.input.starts_with(ENDLESS) => WORKER_DEADLINE,
-            Action::Execute { job, .. } if job.input.starts_with(SLOW) => SLOW_TASK,
-            Action::CatchUp(peer) if self.liars.contains_key(peer) => REQUEST_TIMEOUT,
-            _ => self.rng.random_range(1..=self.weather.longest_work),
+        if self.node(me).is_up() {
+            self.after(takes, Event::Answer { me, life, input });
         }
     }
 
-    fn build(&self, me: u32, epoch: ProjectEpoch, beacon_block: Block) -> Result<Option<Comparison>, String> {
-        if self.node(me).disk.certified.contains_key(&epoch.snapshot_key()) {
-            return Ok(None);
-        }
-        let (sealed, theirs) = self.hub.proposals.get(&epoch.epoch).ok_or("the Hub has no proposal")?;
-        let proposal: Proposal = hub::open(sealed);
-        let named = proposal.binding_hashes().unwrap();
-        let facts = Facts {
-            network: NETWORK,
-            network_id: NETWORK_ID,
-            project_id: epoch.project_id,
-            epoch: epoch.epoch,
-            consensus: &CONSENSUS,
-            beacon_block,
-            ledger: &self.chain.ledger_at(beacon_block).ok_or("the block has been replaced")?,
-            bindings: &MINERS.iter().map(|m| m.binding).filter(|b| named.contains(&b.hash)).collect::<Vec<_>>(),
-            pauses: &proposal.pauses,
-            reputations: &BTreeMap::new(),
-        };
-        let mut comparison = Comparison::new(&facts.snapshot().unwrap(), B256::from_slice(&proposal.set_hash));
-        if !comparison.agrees() {
-            comparison.explain(&theirs.canonical());
-        }
-        Ok(Some(comparison))
-    }
-
-    fn examine(&self, me: u32, cursor: u64, seqs: &[u32], epoch_length: EpochLength) -> Vec<(u32, Verdict)> {
-        let disk = &self.node(me).disk;
-        let submission = disk.submission(cursor);
-        let certified = disk.certified_epoch(submission.epoch);
-        let wanted = submission.rounds.iter().filter(|round| seqs.contains(&round.seq));
-        let read = wanted.map(|round| SealedRound::read(PROJECT_ID, submission.epoch, round).unwrap());
-        let (held, open): (Vec<_>, Vec<_>) = read.partition(|round| disk.certified.contains_key(&round.slot.key()));
-        let examined = open.iter().map(|round| round.slot.seq).zip(examine(&open, epoch_length, certified.as_ref()));
-        held.iter().map(|round| (round.slot.seq, Verdict::Certified)).chain(examined).collect()
-    }
-
-    fn setback(&mut self, me: u32, key: ClaimKey, job: &Job, service: Result<(), String>) -> Option<Setback> {
-        if job.input.starts_with(ENDLESS) {
-            return Some(Setback::Final("killed at the deadline".into()));
-        }
-        // A worker crashes on a task once at most, so that every task which ends can be certified.
-        let (problem, crashed) = (service.err()?, &mut self.node_mut(me).process.as_mut()?.crashed_tasks);
-        Some(if crashed.insert(key) { Setback::Crashed(problem) } else { Setback::Unavailable(problem) })
-    }
-
-    fn sign(&mut self, me: u32, set_id: u64, batch: Batch) {
-        let refused = self.node_mut(me).disk.record(&batch);
-        if self.crashes_now(me) {
-            return;
-        }
-        if refused.is_empty() {
-            let (root, signature) = (batch.root(), self.node(me).sign(&self.set(set_id), batch.root()));
-            self.note(me, Note::Signed(batch.clone()));
-            self.let_liars_answer(&batch);
-            self.answer(me, Input::Quorum(set_id, quorum::Input::Signed { root, signature }));
-        }
-        refused.into_iter().for_each(|key| self.answer(me, Input::Refused { key, reason: "another digest".into() }));
-    }
-
-    fn store(&mut self, me: u32, certified: CertifiedBatch, bodies: &[Bytes]) {
-        self.judge_certificate(&certified, bodies);
-        self.node_mut(me).disk.store(&certified, bodies);
-        self.answer(me, Input::Certified(certified.batch.clone()));
-        self.note(me, Note::Stored(certified));
-    }
-
-    fn catch_up(&mut self, me: u32, peer: u32) {
-        let length = self.node(peer).disk.journal.len();
-        let from = self.node_mut(me).disk.read_to.insert(peer, length).unwrap_or(0);
-        for place in from..length {
-            let (certified, bodies) = self.node(peer).disk.journal[place].clone();
-            if !self.node(me).disk.has_root(certified.batch.root()) {
-                self.store(me, certified, &bodies);
+    pub fn send_head(&mut self, me: u32) {
+        let head = self.chain.head();
+        let Node { process: Some(process), endpoint_down: false, .. } = self.node_mut(me) else { return };
+        if process.head.replace(head) != Some(head) {
+            let sets = self.read_sets(me);
+            self.feed(me, Input::Sets(sets));
+            self.feed(me, Input::Head { head, projects: PROJECTS.with(Clone::clone) });
+            if self.node(me).is_up() {
+                self.prune_if_due(me, head.timestamp);
             }
         }
+    }
+
+    pub fn signature(&self, member: u32, set_id: u64, root: B256) -> SignatureBytes {
+        self.signatures.sign(self.node(member).keys, self.set(set_id), root)
+    }
+
+    /// Gives the action back if it takes time.
+    fn perform_if_instant(&mut self, me: u32, action: Action) -> Option<Action> {
+        let disk = &mut self.node_mut(me).disk;
+        match action {
+            Action::Finished(cursor) => _ = disk.write().delete(|store| &mut store.open, cursor),
+            Action::CloseFinished(cursor) => _ = disk.write().delete(|store| &mut store.open_closes, cursor),
+            Action::Watch(watch) => disk.write().put(|store| &mut store.watches, watch.epoch, watch).sync(),
+            Action::Unwatch(epoch) => _ = disk.write().delete(|store| &mut store.watches, epoch),
+            Action::Alarm { watch, .. } => self.note(me, Note::Alarm(watch)),
+            Action::Rule(ruling) => {
+                disk.write().put(|store| &mut store.rulings, ruling.e3_id, ()).sync();
+                self.note(me, Note::Ruled(ruling));
+            }
+            Action::Report(report) => self.note(me, Note::Report(report)),
+            Action::Quorum(set_id, quorum::Action::Accuse(signing)) => {
+                if self.signatures.is_proven(self.set(set_id), &signing) {
+                    self.note(me, Note::Convicted(self.number_of(set_id, signing.signer)));
+                }
+            }
+            Action::Quorum(set_id, quorum::Action::Report(mut fault)) => {
+                if let Fault::BadSignature { peer, .. } | Fault::Dissent { peer, .. } = &mut fault {
+                    *peer = self.number_of(set_id, *peer);
+                }
+                self.note(me, Note::Fault(fault));
+            }
+            Action::Quorum(set_id, quorum::Action::Gossip(attestation)) => self.gossip(set_id, attestation),
+            lasting => return Some(lasting),
+        }
+        None
     }
 }

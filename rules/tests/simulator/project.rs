@@ -63,7 +63,12 @@ pub static CONSENSUS: LazyLock<Consensus> = LazyLock::new(|| {
     Consensus::from_json(&consensus).unwrap()
 });
 
-pub static PROJECTS: LazyLock<Arc<Projects>> = LazyLock::new(|| {
+thread_local! {
+    /// One for each thread, so that they do not contend for its count.
+    pub static PROJECTS: Arc<Projects> = projects();
+}
+
+fn projects() -> Arc<Projects> {
     let mut projects = Projects::default();
     let first = ProjectVersion {
         seq: 0,
@@ -77,7 +82,7 @@ pub static PROJECTS: LazyLock<Arc<Projects>> = LazyLock::new(|| {
     };
     projects.apply(&first).unwrap();
     Arc::new(projects)
-});
+}
 
 impl Miner {
     fn new(id: u8) -> Self {

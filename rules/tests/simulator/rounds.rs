@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::{B256, keccak256};
+use alloy_primitives::{B256, B512, keccak256};
 use bytes::Bytes;
 use quorate_proto::{
     Version,
@@ -17,13 +17,22 @@ use quorate_rules::{
         keys::Nonce,
         receipt::{Effects, Receipt},
         roster::Roster,
+        tally::Poll,
         task::Task,
         vote::Ballot,
     },
-    sealed::{lease::answer_message, round::write_vote},
+    sealed::{
+        body::RoundBody,
+        examine::{Case, Hearing},
+        lease::answer_message,
+        round::{Job, write_vote},
+    },
 };
 
-use crate::project::{MINERS, MODULE, PROJECT_ID, ROUND_SECS};
+use crate::{
+    project::{MINERS, MODULE, PROJECT_ID, ROUND_SECS},
+    signatures::Signatures,
+};
 
 const FUNCTION: &str = "score";
 const GAS_LIMIT: u64 = 5000;
@@ -106,9 +115,18 @@ pub enum Mark {
     Invalid,
 }
 
-/// For each digest that a task may be certified with, how it marks each miner.
 pub struct Script {
-    pub marks: BTreeMap<B256, Vec<(usize, Mark)>>,
+    pub receipt: Receipt,
+    /// What examining the round must give, for runs that check no signature.
+    pub case: Case,
+    /// By each digest that the task may be certified with.
+    pub endings: BTreeMap<B256, Ending>,
+}
+
+pub struct Ending {
+    pub body: Bytes,
+    /// How it marks each miner.
+    pub marks: Vec<(usize, Mark)>,
 }
 
 pub struct Draft {
@@ -117,14 +135,20 @@ pub struct Draft {
     pub issued_at: u64,
     /// Makes this task unlike any other.
     pub salt: [u8; 16],
+    pub signatures: Signatures,
 }
 
-pub fn true_receipt(input: &[u8]) -> Receipt {
+fn true_receipt(input: &[u8]) -> Receipt {
     receipt(input, "right", 1200)
 }
 
 fn receipt(input: &[u8], output: &str, gas_used: u64) -> Receipt {
     Receipt::new(MODULE, FUNCTION, input, &Effects { success: true, gas_used, output: output.into(), events: vec![] })
+}
+
+fn case(input: &Bytes, hearing: Hearing) -> Case {
+    let job = Job { module_address: MODULE, function: FUNCTION.into(), input: input.clone(), gas_limit: GAS_LIMIT };
+    Case { job, hearing }
 }
 
 impl Draft {
@@ -152,7 +176,7 @@ impl Draft {
         (round, truth, script)
     }
 
-    fn fallback(&self, input: &[u8]) -> (Route, Truth, Script) {
+    fn fallback(&self, input: &Bytes) -> (Route, Truth, Script) {
         let round = ExecRound {
             function: FUNCTION.into(),
             gas_limit: GAS_LIMIT,
@@ -161,12 +185,15 @@ impl Draft {
             module_address: MODULE,
             nonce: Nonce(self.salt.into()),
         };
-        let digest = keccak256([round.versioned().hash(), true_receipt(input).hash()].concat());
+        let receipt = true_receipt(input);
+        let digest = keccak256([round.versioned().hash(), receipt.hash()].concat());
+        let body = RoundBody::Fallback { receipt: receipt.clone(), round: round.clone() }.canonical().into();
+        let (case, ending) = (case(input, Hearing::Fallback(round)), Ending { body, marks: vec![] });
         let truth = if self.plot == Plot::EndlessFallback { Truth::Never } else { Truth::Executed(digest) };
-        (Route::FallbackNonce(to_bytes(self.salt)), truth, Script { marks: [(digest, vec![])].into() })
+        (Route::FallbackNonce(to_bytes(self.salt)), truth, Script { receipt, case, endings: [(digest, ending)].into() })
     }
 
-    fn committee(&self, input: &[u8], roster: &Roster) -> (Route, Truth, Script) {
+    fn committee(&self, input: &Bytes, roster: &Roster) -> (Route, Truth, Script) {
         let task = Task {
             consensus_hash: roster.snapshot.consensus_hash,
             epoch: roster.snapshot.epoch,
@@ -181,32 +208,43 @@ impl Draft {
             v: Version,
         };
         let (right, wrong, round_id) = (true_receipt(input), receipt(input, "wrong", 1300), task.round_id());
-        let (mut offers, mut votes, mut seated) = (Vec::new(), Vec::new(), Vec::new());
-        for ((position, &conduct), entry) in (0..).zip(self.plot.conduct()).zip(roster.members(&roster.draw(task.seq)))
-        {
+        let (mut offers, mut votes, mut seated, mut counted) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (poll, right_hash) = (Poll::new(roster, &task).unwrap(), right.hash());
+        for (position, &conduct) in (0..).zip(self.plot.conduct()) {
+            let entry = poll.member(position).unwrap();
             let key = &MINERS.iter().find(|miner| miner.binding.node_key == entry.node_key).unwrap().key;
-            let vote = |receipt: &Receipt| {
-                write_vote(&Ballot::sign(key, &round_id, position, entry.payout_address, receipt.clone()))
+            // A close checks the signatures of those who strayed, so theirs are always real.
+            let is_real = self.signatures == Signatures::Real || !matches!(conduct, Conduct::Right | Conduct::Unleased);
+            let vote = |receipt: &Receipt| match is_real {
+                true => Ballot::sign(key, &round_id, position, entry.payout_address, receipt.clone()),
+                false => Ballot {
+                    position,
+                    public_key: entry.node_key,
+                    payout_address: entry.payout_address,
+                    receipt: receipt.clone(),
+                    receipt_hash: if *receipt == right { right_hash } else { receipt.hash() },
+                    signature: B512::ZERO,
+                    round_signature: B512::ZERO,
+                },
             };
             if conduct != Conduct::Unleased {
-                let signature = to_bytes(key.sign(answer_message(&round_id, Answer::Accepted)));
-                offers.push(sealed::Offer {
-                    position,
-                    answer: Answer::Accepted.into(),
-                    signature,
-                    ..Default::default()
-                });
+                let signature = is_real.then(|| key.sign(answer_message(&round_id, Answer::Accepted)));
+                let (answer, signature) = (Answer::Accepted.into(), to_bytes(signature.unwrap_or_default()));
+                offers.push(sealed::Offer { position, answer, signature, ..Default::default() });
             }
-            votes.extend(match conduct {
+            let ballots = match conduct {
                 Conduct::Right => vec![vote(&right)],
                 Conduct::Wrong | Conduct::Unleased => vec![vote(&wrong)],
-                Conduct::Forged => vec![sealed::Vote { round_signature: vote(&right).round_signature, ..vote(&wrong) }],
+                Conduct::Forged => vec![Ballot { round_signature: vote(&right).round_signature, ..vote(&wrong) }],
                 Conduct::BothWays => vec![vote(&right), vote(&wrong)],
-            });
+            };
+            votes.extend(ballots.iter().map(write_vote));
+            counted.extend(ballots.into_iter().filter(|_| !matches!(conduct, Conduct::Unleased | Conduct::Forged)));
             seated.push((Voter { payout_address: entry.payout_address, public_key: entry.node_key }, conduct));
         }
         seated.sort_by_key(|(voter, _)| voter.public_key);
-        let digest = |audited, receipt: &Receipt, side| {
+        let mut endings = BTreeMap::new();
+        let mut end = |audited, receipt: &Receipt, side| {
             let finality = Finality {
                 audited,
                 epoch: task.epoch,
@@ -218,21 +256,6 @@ impl Draft {
                 v: Version,
                 voters: seated.iter().filter(|(_, conduct)| *conduct == side).map(|(voter, _)| *voter).collect(),
             };
-            finality.hash()
-        };
-        let audited = digest(true, &right, Conduct::Right);
-        let drawn = |spared| Truth::Drawn {
-            task_hash: task.hash(),
-            audit_time: self.issued_at + ROUND_SECS + 1,
-            audited,
-            spared,
-        };
-        let truth = match self.plot {
-            Plot::Clean | Plot::UnleasedVote | Plot::ForgedVote => drawn(digest(false, &right, Conduct::Right)),
-            Plot::UnanimousLie => drawn(digest(false, &wrong, Conduct::Wrong)),
-            _ => Truth::Executed(audited),
-        };
-        let marks = |side| {
             let mark = |&(voter, conduct): &(Voter, Conduct)| {
                 let miner = MINERS.iter().position(|miner| miner.binding.node_key == voter.public_key)?;
                 match conduct {
@@ -242,13 +265,20 @@ impl Draft {
                     _ => Some((miner, Mark::Invalid)),
                 }
             };
-            seated.iter().filter_map(mark).collect()
+            let body = finality.canonical();
+            let digest = keccak256(&body);
+            endings.insert(digest, Ending { body: body.into(), marks: seated.iter().filter_map(mark).collect() });
+            digest
         };
-        let outcomes =
-            [(true, &right, Conduct::Right), (false, &right, Conduct::Right), (false, &wrong, Conduct::Wrong)];
-        let script = Script {
-            marks: outcomes.map(|(audited, receipt, side)| (digest(audited, receipt, side), marks(side))).into(),
+        let (audited, deadline) = (end(true, &right, Conduct::Right), self.issued_at + ROUND_SECS);
+        let drawn = |spared| Truth::Drawn { task_hash: task.hash(), audit_time: deadline + 1, audited, spared };
+        let truth = match self.plot {
+            Plot::Clean | Plot::UnleasedVote | Plot::ForgedVote => drawn(end(false, &right, Conduct::Right)),
+            Plot::UnanimousLie => drawn(end(false, &wrong, Conduct::Wrong)),
+            _ => Truth::Executed(audited),
         };
+        let case = case(input, Hearing::Committee { task: task.clone(), tally: poll.tally(&counted), deadline });
+        let script = Script { receipt: right, case, endings };
         let (consensus_hash, set_hash) = (to_bytes(task.consensus_hash), to_bytes(task.set_hash));
         (Route::Committee(sealed::Committee { consensus_hash, set_hash, offers, votes }), truth, script)
     }

@@ -5,8 +5,7 @@ use std::{env, ops::Range, panic, thread};
 const VARIABLE: &str = "QUORATE_SIM_SEEDS";
 
 pub fn for_each_seed(usual: impl Iterator<Item = u64>, test: impl Fn(u64) + panic::RefUnwindSafe) {
-    let chosen = env::var(VARIABLE).map(|text| parse(&text).unwrap_or_else(|| panic!("{VARIABLE} is N or N..M")));
-    for seed in chosen.map_or(usual.collect(), Vec::from_iter) {
+    for seed in chosen().map_or(usual.collect(), Vec::from_iter) {
         if let Err(failure) = panic::catch_unwind(|| test(seed)) {
             let thread = thread::current();
             let name = thread.name().unwrap_or_default();
@@ -15,6 +14,10 @@ pub fn for_each_seed(usual: impl Iterator<Item = u64>, test: impl Fn(u64) + pani
             panic::resume_unwind(failure);
         }
     }
+}
+
+pub fn chosen() -> Option<Range<u64>> {
+    env::var(VARIABLE).ok().map(|text| parse(&text).unwrap_or_else(|| panic!("{VARIABLE} is N or N..M")))
 }
 
 fn parse(text: &str) -> Option<Range<u64>> {

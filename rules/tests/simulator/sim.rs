@@ -1,29 +1,32 @@
 //! The event loop. Local time is simulated, and a block of twelve seconds is mined for each second of it.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use alloy_primitives::B256;
-use quorate_proto::{Attestation, Batch, ClaimKey, Identity, ValidatorSet, bls::SecretKey};
+use quorate_proto::{ClaimKey, ValidatorSet};
 use quorate_rules::{
     Millis,
-    duties::{Action, DutyStatus, Input, Settings, TICK},
+    duties::{DutyStatus, Input, Settings, TICK},
     quorum,
 };
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng};
 
 use crate::{
     chain::{BLOCK_SECS, Chain},
+    events::{Event, Events},
+    hazards::{Hazard, Hazards},
     hub::Hub,
     interfold::Deployment,
-    liar::Lie,
-    node::Node,
+    liar::{Lie, Overheard},
+    node::{Node, Process},
     project::{FIRST_EPOCH, beacon_time},
     referee::{Note, Referee},
+    sets::{Keys, Seating},
+    signatures::Signatures,
 };
+
+/// Its output is the same on every machine.
+pub type Rng = rand::rngs::Xoshiro256PlusPlus;
 
 pub const SETTINGS: Settings = Settings { confirmations: 32, audit_confirmations: 2 };
 
@@ -40,7 +43,7 @@ pub struct Weather {
     pub longest_work: Millis,
     /// For each request to the endpoint, the Hub, a peer or a worker.
     pub errors: f64,
-    /// For each action.
+    /// For each action, and each step of a write.
     pub crashes: f64,
 }
 
@@ -49,80 +52,82 @@ impl Weather {
         Self { loss: 0.0, duplication: 0.0, longest_delay: 20, longest_work: 10, errors: 0.0, crashes: 0.0 };
 }
 
-pub enum Event {
-    Tick,
-    Heard { to: u32, set_id: u64, attestation: Attestation },
-    Perform { me: u32, life: u32, action: Action },
-    Answer { me: u32, life: u32, input: Input },
-    Restart(u32),
-}
-
 pub struct Sim {
-    pub rng: StdRng,
+    pub rng: Rng,
     pub now: Millis,
+    /// Divides a second.
+    pub tick: Millis,
+    pub signatures: Signatures,
+    /// In seconds of chain time.
+    pub retention: u64,
     pub weather: Weather,
     pub chain: Chain,
     pub hub: Hub,
     pub interfold: Deployment,
-    /// By id.
+    /// These two are by set id.
     pub sets: Vec<Arc<ValidatorSet>>,
+    pub seatings: Vec<Seating>,
     pub liars: BTreeMap<u32, Lie>,
-    /// These reach each other, and nobody else.
-    pub cut_off: BTreeSet<u32>,
-    /// What lies under each root that anyone signed.
-    pub batches: BTreeMap<B256, Batch>,
+    pub overheard: BTreeMap<B256, Overheard>,
+    pub nodes: Vec<Node>,
+    /// Rises whenever a link may have come or gone.
+    pub topology: u64,
+    pub events: Events,
     pub referee: Referee,
-    nodes: Vec<Node>,
-    events: BTreeMap<(Millis, u64), Event>,
-    scheduled: u64,
+    pub hazards: Hazards,
+    /// Inputs fed to the duties, and a hash of when each action came of them.
+    pub steps: u64,
+    pub trace: u64,
+    /// Attestations that honest validators have gossiped.
+    pub published: usize,
 }
 
 impl Sim {
     /// Starts `n` validators shortly before the first epoch's beacon time.
-    pub fn new(seed: u64, n: u8) -> Self {
-        Self::with_newcomers(seed, n, 0)
+    pub fn new(seed: u64, n: u32) -> Self {
+        Self::with(seed, n, 0, Signatures::Real)
     }
 
     /// The newcomers run from the start, and are in no set yet.
-    pub fn with_newcomers(seed: u64, n: u8, newcomers: u8) -> Self {
-        let mut rng = StdRng::seed_from_u64(seed);
-        let identity = |id| Identity::new(SecretKey::from_bytes(B256::with_last_byte(id).as_slice()).unwrap());
-        let mut identities: Vec<_> = (1..=n).map(identity).collect();
-        let set = ValidatorSet::new(0, 0, identities.iter().map(Identity::member).collect()).unwrap();
-        identities.sort_by_key(|identity| set.index_of(&identity.node_key().public_key()));
-        identities.extend((n + 1..=n + newcomers).map(identity));
+    pub fn with(seed: u64, n: u32, newcomers: u32, signatures: Signatures) -> Self {
+        let mut rng = Rng::seed_from_u64(seed);
+        let mut keys: Vec<_> = (0..n + newcomers).map(Keys::of).collect();
+        keys[..n as usize].sort_by_key(|keys| keys.member.bls_public_key);
         let mut sim = Self {
             chain: Chain::new(beacon_time(FIRST_EPOCH) - rng.random_range(2 * BLOCK_SECS..8 * BLOCK_SECS)),
             rng,
             now: 0,
+            tick: TICK,
+            signatures,
+            retention: 10 * 86_400,
             weather: Weather::CALM,
             hub: Hub::default(),
             interfold: Deployment::default(),
-            sets: vec![set.into()],
+            sets: Vec::new(),
+            seatings: Vec::new(),
             liars: BTreeMap::new(),
-            cut_off: BTreeSet::new(),
-            batches: BTreeMap::new(),
+            overheard: BTreeMap::new(),
+            nodes: keys.into_iter().map(Node::new).collect(),
+            topology: 0,
+            events: Events::default(),
             referee: Referee::default(),
-            nodes: identities.into_iter().map(Node::new).collect(),
-            events: BTreeMap::new(),
-            scheduled: 0,
+            hazards: Hazards::default(),
+            steps: 0,
+            trace: 0,
+            published: 0,
         };
+        sim.add_set((0..n).collect(), 0);
         sim.members().for_each(|me| sim.start(me));
         sim.after(TICK, Event::Tick);
         sim
     }
 
-    pub fn corrupt(&mut self, member: u32, lie: Lie) {
-        self.crash(member);
-        self.liars.insert(member, lie);
-    }
-
     pub fn run_for(&mut self, span: Millis) {
         let end = self.now + span;
-        while let Some(next) = self.events.first_entry().filter(|next| next.key().0 <= end) {
-            self.now = next.key().0;
-            match next.remove() {
-                Event::Tick => self.tick(),
+        while let Some((at, event)) = self.events.pop_until(end) {
+            self.now = at;
+            match event {
+                Event::Tick => self.on_tick(),
                 Event::Heard { to, set_id, attestation } => {
                     self.feed(to, Input::Quorum(set_id, quorum::Input::Heard(attestation)))
                 }
@@ -143,29 +148,30 @@ impl Sim {
 
     /// Mines up to `chain_time` while no local time passes.
     pub fn skip_to(&mut self, chain_time: u64) {
-        while self.chain.clock < chain_time {
-            self.chain.mine(&mut self.rng);
-        }
+        self.chain.mine_to(&mut self.rng, chain_time);
     }
 
     /// Lets whole seconds of local time pass while everything stands still.
     pub fn sleep(&mut self, span: Millis) {
-        let events = std::mem::take(&mut self.events).into_iter();
-        self.events = events.map(|((due, order), event)| ((due + span, order), event)).collect();
+        self.events.postpone(span);
         self.now += span;
     }
 
     pub fn reorg(&mut self, depth: u64) {
+        self.hazards.met(Hazard::Reorg);
         self.chain.reorg(&mut self.rng, depth);
     }
 
     pub fn after(&mut self, delay: Millis, event: Event) {
-        self.scheduled += 1;
-        self.events.insert((self.now + delay, self.scheduled), event);
+        self.events.push(self.now + delay, event);
     }
 
     pub fn chance(&mut self, probability: f64) -> bool {
-        self.rng.random_bool(probability)
+        probability > 0.0 && self.rng.random::<f64>() < probability
+    }
+
+    pub fn meets(&mut self, probability: f64, hazard: Hazard) -> bool {
+        self.chance(probability).then(|| self.hazards.met(hazard)).is_some()
     }
 
     pub fn epoch(&self) -> u64 {
@@ -177,7 +183,7 @@ impl Sim {
     }
 
     pub fn honest(&self) -> Vec<u32> {
-        self.members().filter(|member| !self.liars.contains_key(member)).collect()
+        self.members().filter(|&member| !self.node(member).is_liar).collect()
     }
 
     pub fn node(&self, member: u32) -> &Node {
@@ -188,13 +194,17 @@ impl Sim {
         &mut self.nodes[member as usize]
     }
 
+    pub fn process(&mut self, member: u32) -> Option<&mut Process> {
+        self.node_mut(member).process.as_deref_mut()
+    }
+
     pub fn status(&self, member: u32) -> DutyStatus {
         self.node(member).process.as_ref().expect("a running validator").duties.status()
     }
 
-    /// The validators that hold a certificate for `key`.
+    /// The honest validators that hold a certificate for `key`.
     pub fn holders(&self, key: ClaimKey) -> Vec<u32> {
-        self.members().filter(|&member| self.node(member).disk.certified.contains_key(&key)).collect()
+        self.honest().into_iter().filter(|&member| self.node(member).disk.holds(key)).collect()
     }
 
     /// The validators with a note that `matches`.
@@ -203,18 +213,17 @@ impl Sim {
         self.members().filter(did).collect()
     }
 
-    /// How many actions that `matches` have been given and are yet to be performed.
-    pub fn under_way(&self, matches: fn(&Action) -> bool) -> usize {
-        self.events.values().filter(|event| matches!(event, Event::Perform { action, .. } if matches(action))).count()
-    }
-
-    fn tick(&mut self) {
+    fn on_tick(&mut self) {
         if self.now.is_multiple_of(secs(1)) {
             self.chain.mine(&mut self.rng);
             self.propose_if_due();
         }
-        for me in self.honest() {
+        for me in self.members() {
+            if self.node(me).process.is_none() {
+                continue;
+            }
             self.update_peers(me);
+            self.end_polls(me);
             // Each validator polls its endpoint at its own moments.
             if self.chance(0.5) {
                 self.send_head(me);
@@ -222,6 +231,6 @@ impl Sim {
             }
             self.feed(me, Input::Tick);
         }
-        self.after(TICK, Event::Tick);
+        self.after(self.tick - self.now % self.tick, Event::Tick);
     }
 }

@@ -9,12 +9,14 @@ use quorate_rules::{
 };
 
 use crate::{
+    hub::Proposing,
     liar::Lie,
-    node::{SLOW_TASK, WORKER_DEADLINE},
+    perform::{SLOW_TASK, WORKER_DEADLINE},
     project::{FIRST_EPOCH as EPOCH, beacon_time, of_epoch, start},
     referee::Note,
     rounds::{Plot, Truth},
     seeds::for_each_seed,
+    signatures::Signatures,
     sim::{Sim, secs},
 };
 
@@ -80,7 +82,7 @@ fn a_returning_validator_pulls_what_it_missed() {
 #[test]
 fn a_wrong_proposal_gets_no_signature_and_its_tasks_fall_back() {
     story(|mut sim| {
-        sim.hub.inflates_a_bond = true;
+        sim.hub.proposing = Proposing::AnInflatedBond;
         sim.run_to(start(EPOCH));
         let names_the_field = |note: &Note| {
             matches!(note, Note::Report(Report::ProposalDiffers { differences, .. })
@@ -117,7 +119,7 @@ fn a_reorg_under_a_signed_snapshot_raises_the_alarm_and_gets_no_second_signature
         // Validator 1 is down for the reorg, and the Hub proposes again for the new chain.
         sim.crash(1);
         sim.reorg(50);
-        sim.hub.proposals.clear();
+        sim.hub.proposing = Proposing::AgainAfterAReorg;
         sim.run_for(secs(2));
         ALL.into_iter().for_each(|member| sim.start(member));
         sim.run_to(start(EPOCH));
@@ -238,7 +240,10 @@ fn a_bad_signature_is_reported_with_its_member_and_takes_no_place() {
 
             sim.start(3);
             sim.run_for(secs(3));
-            assert_eq!(sim.who(|note| matches!(note, Note::Stored(stored) if stored.signers == [0, 1, 3])), [0, 1, 3]);
+            assert_eq!(
+                sim.who(|note| matches!(note, Note::Stored { signers, .. } if *signers == [0, 1, 3])),
+                [0, 1, 3]
+            );
         });
     }
 }
@@ -246,13 +251,13 @@ fn a_bad_signature_is_reported_with_its_member_and_takes_no_place() {
 #[test]
 fn a_flood_displaces_no_honest_attestation() {
     for_each_seed(0..1, |seed| {
-        let mut sim = Sim::new(seed, 4);
+        let mut sim = Sim::with(seed, 4, 0, Signatures::Modelled);
         sim.corrupt(3, Lie::Flood(5000));
         sim.node_mut(0).endpoint_down = true;
         sim.run_to(beacon_time(EPOCH) + MID_WINDOW);
 
         // With no resend to help it, validator 0 has only the attestations that it kept.
-        sim.cut_off = [0].into();
+        sim.cut_off([0].into());
         sim.node_mut(0).endpoint_down = false;
         sim.run_for(secs(3));
         assert_eq!(sim.holders(snapshot()), [0]);
@@ -334,7 +339,7 @@ fn a_round_waits_for_its_epoch_to_begin() {
 fn rounds_that_can_never_be_certified_are_given_up_after_a_day() {
     for_each_seed(0..1, |seed| {
         let mut sim = Sim::new(seed, 1);
-        sim.hub.inflates_a_bond = true;
+        sim.hub.proposing = Proposing::AnInflatedBond;
         sim.run_to(start(EPOCH));
         sim.submit(&[Plot::Clean]);
         sim.submit_as(&[Plot::Fallback], 1, |_| 1 << 50);
@@ -350,8 +355,22 @@ fn rounds_that_can_never_be_certified_are_given_up_after_a_day() {
     });
 }
 
+#[test]
+fn a_snapshot_that_waited_for_its_set_is_not_signed_over_a_replaced_block() {
+    story(|mut sim| {
+        sim.announce(sim.members(), start(EPOCH));
+        sim.members().for_each(|member| sim.node_mut(member).sees_sets_at = vec![start(EPOCH) - 300]);
+        sim.run_to(start(EPOCH) - 400);
+        assert!(sim.status(0).snapshots[0].problem.as_ref().unwrap().contains("not yet finalized"));
+        sim.reorg(50);
+        sim.run_to(start(EPOCH));
+        assert!(sim.referee.signed.keys().all(|(_, signed)| *signed != snapshot()));
+        assert_eq!(sim.holders(sim.set(1).handover_claim().key()), ALL);
+    });
+}
+
 fn is_audited(sim: &Sim, key: ClaimKey) -> bool {
-    matches!(sim.hub.truths[&key].1[0], Truth::Drawn { audited, .. } if audited == sim.referee.certified[&key].digest)
+    matches!(sim.hub.slots[&key].truths[0], Truth::Drawn { audited, .. } if audited == sim.referee.certified[&key].digest)
 }
 
 fn locates_an_audit_block(action: &Action) -> bool {

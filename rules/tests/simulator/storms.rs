@@ -1,216 +1,198 @@
-//! Every fault at once, as the seed picks them. The referee checks safety throughout, and each calm checks liveness.
+//! One seed's run: an epoch or two of every duty, under every fault at once, with calms between.
 
-use quorate_proto::ClaimKey;
-use quorate_rules::necter::canon::Canonical;
-use rand::{RngExt, seq::IndexedRandom};
+use std::{collections::BTreeSet, ops::RangeInclusive};
+
+use rand::{RngExt, SeedableRng, seq::SliceRandom};
 
 use crate::{
+    chain::BLOCK_SECS,
+    closes::Paying,
+    hazards::Hazard,
+    hub::Proposing,
     liar::Lie,
     project::{FIRST_EPOCH, beacon_time, of_epoch, start},
-    referee::Note,
-    rounds::{Plot, Truth},
-    seeds::for_each_seed,
-    sim::{Sim, Weather, secs},
+    rounds::Plot,
+    signatures::Signatures,
+    sim::{Rng, Sim, Weather, secs},
 };
 
-#[test]
-fn one_validator_weathers_storms() {
-    for_each_seed(0..60, |seed| drop(two_stormy_epochs(seed, 1)));
+/// The number of validators in a seed's first set. A run's cost grows with its square, so large ones are rare.
+pub fn size_of(seed: u64) -> u32 {
+    const SMALL: [u64; 11] = [4, 1, 4, 2, 4, 7, 4, 3, 5, 4, 6];
+    (match seed {
+        _ if seed % 1000 == 999 => 100 - seed / 1000 % 84,
+        _ if seed % 50 == 49 => 8 + seed / 50 % 9,
+        _ => SMALL[seed as usize % SMALL.len()],
+    }) as u32
 }
 
-#[test]
-fn four_validators_weather_storms() {
-    for_each_seed(0..40, |seed| drop(two_stormy_epochs(seed, 4)));
-}
-
-#[test]
-fn seven_validators_weather_storms() {
-    for_each_seed(0..12, |seed| drop(two_stormy_epochs(seed, 7)));
-}
-
-#[test]
-fn a_handover_weathers_storms() {
-    /// A newcomer crashes between a close and the last certificate of its epoch.
-    const CRASH_AFTER_CLOSE: u64 = 511;
-    for_each_seed((0..24).chain([CRASH_AFTER_CLOSE]), |seed| {
-        // From one more member to a set that shares nobody with the first.
-        let (leavers, newcomers) = [(0, 1), (1, 2), (1, 1), (4, 4)][seed as usize % 4];
-        let mut sim = Sim::with_newcomers(seed, 4, newcomers);
-        sim.announce(sim.members().skip(leavers), start(FIRST_EPOCH + 1));
-        corrupt_at_random(&mut sim, 1);
-        let sim = weather_two_epochs(sim);
-        assert_eq!(sim.holders(sim.set(1).handover_claim().key()), sim.honest());
-    });
-}
-
-#[test]
-fn a_snapshot_that_waited_for_its_set_is_not_signed_over_a_replaced_block() {
-    for_each_seed(0..4, |seed| {
-        let (mut sim, key) = (Sim::new(seed, 4), of_epoch(FIRST_EPOCH).snapshot_key());
-        sim.announce(sim.members(), start(FIRST_EPOCH));
-        sim.members().for_each(|member| sim.node_mut(member).sees_sets_at = vec![start(FIRST_EPOCH) - 300]);
-        sim.run_to(start(FIRST_EPOCH) - 400);
-        assert!(sim.status(0).snapshots[0].problem.as_ref().unwrap().contains("not yet finalized"));
-        sim.reorg(50);
-        sim.run_to(start(FIRST_EPOCH));
-        assert!(sim.referee.signed.keys().all(|(_, signed)| *signed != key));
-        assert_eq!(sim.holders(sim.set(1).handover_claim().key()), sim.honest());
-    });
-}
-
-#[test]
-fn a_seed_replays_identically() {
-    for_each_seed(0..2, |seed| {
-        let history = |seed| two_stormy_epochs(seed, 4).referee.history;
-        let first = history(seed);
-        assert!(first == history(seed), "one seed gave two runs");
-        assert!(first != history(seed + 1), "two seeds gave one run");
-    });
-}
-
-fn two_stormy_epochs(seed: u64, n: u8) -> Sim {
-    let mut sim = Sim::new(seed, n);
-    corrupt_at_random(&mut sim, (n - 1) / 3);
-    weather_two_epochs(sim)
-}
-
-fn corrupt_at_random(sim: &mut Sim, most: u8) {
-    for _ in 0..most {
-        let (member, lie) = (sim.rng.random_range(sim.members()), *Lie::ALL.choose(&mut sim.rng).unwrap());
-        if sim.chance(0.8) {
-            sim.corrupt(member, lie);
-        }
+pub fn weather(seed: u64, n: u32, signatures: Signatures) -> Sim {
+    // From one more member to a set that shares nobody with the first.
+    let changes = [(0, 1), (1, 1), (1, 2), (n.div_ceil(3), u32::from(n == 1)), (n.min(7), n.min(7))];
+    let handover = changes.get(Rng::seed_from_u64(!seed).random_range(0..5 * changes.len()));
+    let mut sim = Sim::with(seed, n, handover.map_or(0, |(_, newcomers)| *newcomers), signatures);
+    sim.tick = sim.pick(&[100, 250, 500, 500, 500, 1000, 1000, 1000]);
+    let mut last = FIRST_EPOCH + u64::from(sim.chance(0.15));
+    if let Some(&(leavers, _)) = handover {
+        last = FIRST_EPOCH + u64::from(sim.chance(0.6));
+        sim.announce(sim.members().skip(leavers as usize), start(last));
     }
-}
-
-fn weather_two_epochs(mut sim: Sim) -> Sim {
-    for epoch in [FIRST_EPOCH, FIRST_EPOCH + 1] {
-        sim.skip_to(beacon_time(epoch) - 60);
-        sim.hub.inflates_a_bond = sim.chance(0.1);
-        // Most storms end with time left to sign; the rest run over the deadline.
-        let calms_in_time = sim.chance(0.7);
-        storm(&mut sim, start(epoch) - if calms_in_time { 300 } else { 0 }, |_| {});
-        sim.run_to(start(epoch));
-        if calms_in_time {
-            require_snapshot(&sim, epoch);
-        }
-        let closes = (epoch > FIRST_EPOCH).then(|| sim.close(epoch - 1));
-        storm(&mut sim, start(epoch) + 360, submit_at_random);
-        sim.run_for(secs(45));
-        closes.into_iter().flatten().for_each(|key| assert_eq!(sim.holders(key), sim.honest(), "who holds {key}"));
-        require_rounds(&sim);
-        require_alarms(&sim);
+    if last > FIRST_EPOCH && sim.chance(0.5) {
+        // Far shorter than a node allows, so that pruning meets work that is still going on.
+        sim.retention = sim.pick(&[0, 1800, 3600]);
     }
-    sim.skip_to(start(FIRST_EPOCH + 2));
-    let closes = sim.close(FIRST_EPOCH + 1);
-    storm(&mut sim, start(FIRST_EPOCH + 2) + 300, |_| {});
-    sim.run_for(secs(25));
-    require_close(&sim, closes);
+    sim.corrupt_at_random();
+    for epoch in FIRST_EPOCH..=last {
+        sim.weather_snapshot(epoch);
+        sim.weather_rounds(epoch);
+    }
+    sim.skip_to(start(last + 1) + 8 * BLOCK_SECS);
+    sim.close_at_random(last);
+    sim.storm(2..=6, |_| {});
+    sim.calm();
+    if sim.chance(if sim.retention <= 3600 { 0.5 } else { 0.03 }) {
+        // The Hub shows it the other sealings this time, and only its signing log remembers.
+        let honest = sim.honest();
+        let member = sim.pick(&honest);
+        sim.lose_store(member);
+        sim.hub.turn += 1;
+        sim.start(member);
+        sim.cut_off([member].into());
+        sim.run_for(secs(3));
+        sim.storm(1..=3, |_| {});
+    }
     sim
 }
 
-/// Rages until the chain reaches `until`, and then mends everything.
-fn storm(sim: &mut Sim, until: u64, each_second: impl Fn(&mut Sim)) {
-    let rng = &mut sim.rng;
-    sim.weather = Weather {
-        loss: rng.random_range(0.0..0.6),
-        duplication: rng.random_range(0.0..0.3),
-        longest_delay: *[20, 500, 5000].choose(rng).unwrap(),
-        longest_work: *[10, 200, 1500].choose(rng).unwrap(),
-        errors: rng.random_range(0.0..0.3),
-        crashes: *[0.0, 0.005, 0.05].choose(rng).unwrap(),
-    };
-    let deepest_reorg = *[1, 2, 6, 45].choose(rng).unwrap();
-    while sim.chain.clock < until {
-        if sim.chance(0.1) {
-            sim.cut_off = sim.members().filter(|_| sim.rng.random_bool(0.3)).collect();
-        }
-        if sim.chance(0.1) {
-            let member = sim.rng.random_range(sim.members());
-            sim.node_mut(member).endpoint_down ^= true;
-        }
-        if sim.chance(0.08) {
-            let depth = sim.rng.random_range(1..=deepest_reorg);
-            sim.reorg(depth);
-        }
-        each_second(sim);
-        sim.run_for(secs(1));
+impl Sim {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.random_range(0..choices.len())]
     }
-    sim.weather = Weather::CALM;
-    sim.cut_off.clear();
-    for member in sim.honest() {
-        sim.node_mut(member).endpoint_down = false;
-        sim.start(member);
-    }
-}
 
-fn submit_at_random(sim: &mut Sim) {
-    if !sim.chance(0.1) {
-        return;
+    fn some_members(&mut self) -> BTreeSet<u32> {
+        let share = self.pick(&[0.0, 0.3, 0.5]);
+        self.members().filter(|_| self.chance(share)).collect()
     }
-    let has_snapshot = sim.referee.certified.contains_key(&of_epoch(sim.epoch()).snapshot_key());
-    let mut plot = |_| {
-        let plots: &[Plot] = if has_snapshot && sim.chance(0.8) { &Plot::COMMITTEES } else { &Plot::FALLBACKS };
-        *plots.choose(&mut sim.rng).unwrap()
-    };
-    let plots: Vec<_> = (0..3).map(&mut plot).collect();
-    if sim.chance(0.15) {
-        sim.reuse_last_slot();
-    }
-    let (sealings, apart) = (1 + usize::from(sim.chance(0.2)), sim.rng.random_range(0..10));
-    sim.submit_as(&plots, sealings, |index| index * apart);
-}
 
-fn require_snapshot(sim: &Sim, epoch: u64) {
-    let key = of_epoch(epoch).snapshot_key();
-    let proposed = sim.hub.proposals.get(&epoch).map(|(_, snapshot)| snapshot.hash());
-    if sim.true_digests(key, start(epoch)).into_iter().eq(proposed) && proposed.is_some() {
-        assert_eq!(sim.holders(key), sim.honest(), "who holds the snapshot of epoch {epoch}");
+    /// Mostly as many as every set can bear.
+    fn corrupt_at_random(&mut self) {
+        let mut members: Vec<_> = self.members().collect();
+        members.shuffle(&mut self.rng);
+        let (share, common_lie) = (self.pick(&[0.0, 0.2, 1.0, 1.0, 1.0]), self.pick(&Lie::ALL));
+        for member in members {
+            let has_room = |set_id| 3 * (self.liars_in(set_id).count() + 1) < self.numbers(set_id).len();
+            if (0..self.sets.len() as u64).all(|id| self.seat(member, id).is_none() || has_room(id))
+                && self.chance(share)
+            {
+                let lie = if self.chance(0.5) { common_lie } else { self.pick(&Lie::ALL) };
+                self.corrupt(member, lie);
+            }
+        }
     }
-}
 
-fn require_rounds(sim: &Sim) {
-    let (mut split, mut endless) = (0, Vec::new());
-    for (&key, (at, truths)) in &sim.hub.truths {
-        let is_endless = matches!(truths[0], Truth::Never);
-        if sim.referee.certified.contains_key(&key) || (!is_endless && sim.true_digests(key, *at).len() <= 1) {
-            assert_eq!(sim.holders(key), sim.honest(), "who holds {key}, {truths:?}");
+    fn weather_snapshot(&mut self, epoch: u64) {
+        use Proposing::*;
+        let faulty = [AnInflatedBond, Nothing, AgainAfterAReorg, AgainAfterAReorg, AgainAfterAReorg];
+        self.hub.proposing = if self.chance(0.25) { self.pick(&faulty) } else { Honestly };
+        let depth = self.rng.random_range(26..=34);
+        self.skip_to(beacon_time(epoch) + depth * BLOCK_SECS);
+        self.storm(3..=12, |_| {});
+        if self.chance(0.75) {
+            self.calm();
         } else {
-            split += usize::from(!is_endless);
-            endless.extend(is_endless.then(|| sim.set_at(*at)));
+            self.skip_to(start(epoch) - 4 * BLOCK_SECS);
+            self.storm(4..=4, |_| {});
+        }
+        self.skip_to(start(epoch));
+    }
+
+    fn weather_rounds(&mut self, epoch: u64) {
+        self.hub.next_seq = 0;
+        if self.chance(0.2) {
+            self.request_committees(start(epoch));
+        }
+        self.submit_at_random();
+        if epoch > FIRST_EPOCH {
+            self.close_at_random(epoch - 1);
+        }
+        self.storm(3..=12, |sim| {
+            if sim.chance(0.12) {
+                sim.submit_at_random();
+            }
+        });
+        if self.chance(0.7) {
+            self.calm();
         }
     }
-    for member in sim.honest() {
-        let status = sim.status(member);
-        // Only its own set executes a task, so the others learn from the close that it never ended.
-        let untried = endless.iter().filter(|set| sim.seat(member, set).is_none()).count();
-        assert!(status.open_rounds <= split + untried, "validator {member} keeps settled rounds open");
-        assert!(sim.node(member).disk.open.len() <= status.open_rounds, "validator {member} would resume too much");
-        assert_eq!(status.rounds_problem, None, "validator {member} names a problem that has passed");
-    }
-}
 
-fn require_close(sim: &Sim, keys: [ClaimKey; 2]) {
-    keys.into_iter().for_each(|key| assert_eq!(sim.holders(key), sim.honest(), "who holds {key}"));
-    for member in sim.honest() {
-        let status = sim.status(member);
-        assert_eq!((status.open_rounds, status.closes), (0, vec![]), "validator {member} is not done with the epochs");
-        assert!(sim.node(member).disk.open_closes.is_empty(), "validator {member} would resume a finished close");
-    }
-}
-
-fn require_alarms(sim: &Sim) {
-    for (&(member, key), claim) in &sim.referee.signed {
-        let epoch = claim.at / 3600;
-        let Some((_, snapshot)) = sim.hub.proposals.get(&epoch).filter(|_| key == of_epoch(epoch).snapshot_key())
-        else {
-            continue;
+    /// Its faults last until the next storm or calm.
+    fn storm(&mut self, seconds: RangeInclusive<u64>, each_second: impl Fn(&mut Self)) {
+        self.weather = Weather {
+            loss: self.rng.random_range(0.0..0.6),
+            duplication: self.rng.random_range(0.0..0.3),
+            longest_delay: self.pick(&[20, 500, 5000]),
+            longest_work: self.pick(&[10, 10, 200, 1500]),
+            errors: self.rng.random_range(0.0..0.3),
+            crashes: self.pick(&[0.0, 0.005, 0.02, 0.08]),
         };
-        let stands = sim.chain.locate(beacon_time(epoch)).unwrap().before.hash == snapshot.beacon.block_hash;
-        let alarmed = sim.who(|note| matches!(note, Note::Alarm(watch) if watch.epoch.epoch == epoch));
-        assert!(stands || alarmed.contains(&member), "validator {member} missed the reorg under epoch {epoch}");
+        let deepest_reorg = self.pick(&[1, 2, 6, 60]);
+        for _ in 0..self.rng.random_range(seconds) {
+            let member = self.rng.random_range(self.members());
+            if self.chance(0.15) {
+                let members = self.some_members();
+                self.cut_off(members);
+            }
+            if self.chance(0.1) {
+                self.hub.withholds_from = self.some_members();
+            }
+            self.hub.turn += usize::from(self.chance(0.2));
+            if self.meets(0.1, Hazard::EndpointDown) {
+                self.node_mut(member).endpoint_down ^= true;
+            }
+            if self.node(member).process.is_some() && self.meets(0.04, Hazard::Outage) {
+                self.cut_power(member);
+            }
+            if self.chance(0.12) {
+                let depth = self.rng.random_range(1..=deepest_reorg);
+                self.reorg(depth);
+            }
+            each_second(self);
+            self.run_for(secs(1));
+        }
     }
-    for member in sim.honest() {
-        assert!(sim.node(member).disk.watches.len() <= 1, "validator {member} keeps a watch that a newer one covers");
+
+    fn submit_at_random(&mut self) {
+        let has_snapshot = self.referee.certified.contains_key(&of_epoch(self.epoch()).snapshot_key());
+        let rounds = self.rng.random_range(1..=3);
+        let mut plot = |_| match self.rng.random_range(0..20) {
+            0..6 if has_snapshot => Plot::Clean,
+            6..13 if has_snapshot => self.pick(&Plot::COMMITTEES),
+            18.. => self.pick(&Plot::FALLBACKS),
+            _ => Plot::Fallback,
+        };
+        let plots: Vec<_> = (0..rounds).map(&mut plot).collect();
+        if self.hub.next_seq > 0 && self.meets(0.15, Hazard::HubReusesASlot) {
+            self.hub.next_seq -= 1;
+        } else if self.meets(0.05, Hazard::HubSkipsASlot) {
+            self.hub.next_seq += 1;
+        }
+        let sealings = 1 + usize::from(self.meets(0.2, Hazard::HubSealsASubmissionTwice));
+        let apart = self.rng.random_range(0..10);
+        self.submit_as(&plots, sealings, |index| index * apart);
+    }
+
+    fn close_at_random(&mut self, epoch: u64) {
+        use Paying::*;
+        if self.meets(0.03, Hazard::HubSkipsAClose) {
+            return;
+        }
+        let ways: &[Paying] = match self.meets(0.15, Hazard::HubSealsACloseTwice) {
+            true => &[Honestly, AllButOne],
+            false => &[self.pick(&[Honestly, Honestly, Honestly, Honestly, AllButOne, EveryRound])],
+        };
+        self.close_as(epoch, ways);
+        if self.meets(0.05, Hazard::HubClosesAgain) {
+            self.close_as(epoch, &[AllButOne]);
+        }
     }
 }

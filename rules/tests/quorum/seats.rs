@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alloy_primitives::B256;
-use quorate_proto::{ClaimKey, Identity, Kind, Member, ValidatorSet, bls::SecretKey};
+use quorate_proto::{Attestation, Batch, ClaimKey, Identity, Kind, Member, ValidatorSet, bls::SecretKey};
 use quorate_rules::{
     duties::{Action, Duties, Input, KnownSets, Resume, Settings},
     quorum::{self, Derived, SeatActions, Seats},
@@ -58,6 +58,61 @@ fn a_claim_waits_while_an_announcement_that_would_take_it_is_not_finalized() {
         assert_eq!(signed(seats.on_sets(0, &sets()[..1], HANDOVER)), [(0, HANDOVER - 1)]);
         // Or else a reorg has removed it.
         assert_eq!(signed(seats.on_sets(0, &sets()[..=usize::from(is_finalized)], u64::MAX)), [(set_id, HANDOVER)]);
+    }
+}
+
+#[test]
+fn a_member_knows_which_times_are_its_own_and_when_it_is_done() {
+    let mut seats = Seats::new(B256::ZERO, member(1), &sets()[..1]);
+    let (key, batch) =
+        (around_the_handover()[0].claim.key(), Batch::new(vec![around_the_handover()[0].claim]).unwrap());
+    let ours = |seats: &Seats| [HANDOVER - 1, HANDOVER].map(|at| seats.may_sign(at));
+    assert_eq!((ours(&seats), seats.is_idle(), seats.is_open(&key)), ([true, true], true, false));
+    _ = seats.attest(0, around_the_handover());
+    assert_eq!((seats.is_idle(), seats.is_open(&key)), (false, true));
+
+    _ = seats.on_sets(0, &sets(), u64::MAX);
+    assert_eq!((ours(&seats), seats.is_idle(), seats.is_open(&key)), ([true, false], false, true));
+    let (root, signature) = (batch.root(), Default::default());
+    _ = seats.step(0, 0, quorum::Input::Heard(Attestation { signer: 1, root, signature }));
+    assert_eq!((seats.signers(&key), seats.signed_batch(&root)), (vec![1], Some(&batch)));
+    assert!(!seats.was_certified_lately(&key));
+
+    _ = seats.on_certified(&batch);
+    assert!(seats.is_idle() && seats.was_certified_lately(&key));
+    assert_eq!([HANDOVER - 1, HANDOVER].map(|at| seats.participation(at).len()), [2, 0]);
+}
+
+#[test]
+fn each_set_resends_until_its_claim_is_closed() {
+    let mut seats = Seats::new(B256::ZERO, member(2), &sets());
+    _ = seats.on_sets(0, &sets(), u64::MAX);
+    for (set_id, action) in seats.attest(0, around_the_handover()) {
+        let quorum::Action::Sign(batch) = action else { panic!("{action:?}") };
+        let sent = seats.step(0, set_id, quorum::Input::Signed { root: batch.root(), signature: Default::default() });
+        assert_eq!(sent.len(), 1);
+    }
+    let resent = |seats: &mut Seats, now| seats.tick(now).into_iter().map(|(set_id, _)| set_id).collect::<Vec<_>>();
+    assert_eq!(resent(&mut seats, 1000), [0, 1]);
+    seats.close(around_the_handover()[0].claim.key());
+    seats.on_peer_joined();
+    assert_eq!(resent(&mut seats, 2000), [1]);
+}
+
+#[test]
+fn the_horizon_ends_older_claims_and_retired_sets() {
+    for known_until in [0, u64::MAX] {
+        let mut seats = Seats::new(B256::ZERO, member(2), &sets());
+        if known_until > 0 {
+            _ = seats.on_sets(0, &sets(), known_until);
+        }
+        _ = seats.attest(0, around_the_handover());
+        seats.on_horizon(HANDOVER);
+        seats.on_horizon(0);
+        _ = seats.attest(0, around_the_handover()[..1].into());
+        let state = |Derived { claim, .. }: Derived| (seats.may_sign(claim.at), seats.is_open(&claim.key()));
+        assert_eq!(Vec::from_iter(around_the_handover().into_iter().map(state)), [(false, false), (true, true)]);
+        assert_eq!((seats.horizon(), seats.participation(0)), (HANDOVER, vec![]));
     }
 }
 

@@ -1,0 +1,7 @@
+//! One validator's count, stepped by hand.
+
+mod counting;
+mod floods;
+mod member;
+mod seats;
+mod witnesses;
