@@ -5,13 +5,15 @@ use std::io;
 use alloy_primitives::Address;
 use quorate_rules::interfold::HistoryError;
 
-use crate::Stream;
 use crate::http::HttpError;
+use crate::{MAX_ENDPOINTS, Stream};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChainError {
     #[error("no RPC endpoint is configured")]
     NoEndpoint,
+    #[error("{count} RPC endpoints are configured, and the limit is {MAX_ENDPOINTS}")]
+    TooManyEndpoints { count: usize },
     #[error("RPC endpoint {endpoint}: {cause}")]
     Http { endpoint: String, cause: HttpError },
     #[error("{endpoint} refused {method}: {message}")]
@@ -56,6 +58,13 @@ pub enum ChainError {
          fix: use an endpoint that keeps old logs, and check the first block"
     )]
     LogsMissing { endpoint: String, evidence: String },
+    #[error(
+        "{endpoint} claims a head of {head}, and has no log in blocks {from} to {to}; the next try goes on from there\n\
+         fix: check that the chain has such a block, and that the first block is not far too early"
+    )]
+    Barren { endpoint: String, from: u64, to: u64, head: u64 },
+    #[error("{endpoint} serves more Interfold logs than the {limit} that can be held")]
+    TooManyLogs { endpoint: String, limit: usize },
     #[error(transparent)]
     History(#[from] HistoryError),
     #[error("{endpoint} replaced block {number} while it was being read")]
@@ -101,6 +110,11 @@ impl ChainError {
             Self::History(error) => !matches!(error, HistoryError::UnknownRequest(_) | HistoryError::Unsupported),
             _ => matches!(self, Self::NoEarlyLog { .. } | Self::LogsMissing { .. }),
         }
+    }
+
+    /// Whether a sound endpoint gives it now and then, as the chain moves under a request.
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(self, Self::Lagging { .. } | Self::MissingBlock { .. } | Self::Reorganized { .. })
     }
 
     /// Whether another endpoint might do better.

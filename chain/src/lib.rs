@@ -1,6 +1,7 @@
 //! Follows an EVM chain through endpoints that may lag, drop logs or reorganize, and proves each replay complete.
 //!
-//! [`Follower`] is the way in. `docs/contracts.md` describes the contracts, the proof and the limits.
+//! [`Follower`] is the way in. `docs/contracts.md` describes the contracts and the proof, and `docs/endpoints.md`
+//! the ranking of endpoints and the limits.
 
 mod account;
 pub mod announce;
@@ -8,6 +9,7 @@ pub mod contracts;
 pub mod decode;
 mod deployment;
 pub mod dev;
+mod endpoints;
 mod error;
 mod follower;
 pub mod founding;
@@ -21,6 +23,7 @@ mod store;
 
 pub use account::{Account, SendError};
 pub use deployment::{Deployment, Stream};
+pub use endpoints::{Condition, EndpointHealth, Endpoints, Health, MAX_ENDPOINTS};
 pub use error::{ChainError, Refusal};
 pub use follower::Follower;
 pub use follower::chronicle::{Career, Chronicle, Index, Logged};

@@ -7,6 +7,9 @@ use serde_json::json;
 use crate::contracts::ValidatorRegistry::{self, latestSetIdCall, validatorSetCall};
 use crate::{ChainError, Rpc};
 
+/// No two sets start on one day, so these are eleven years of them.
+const MAX_UNREAD_SETS: u64 = 4096;
+
 #[derive(Debug, Clone)]
 pub struct Announcement {
     pub id: u64,
@@ -21,6 +24,9 @@ pub async fn read_announcements(rpc: &Rpc, registry: Address, after: u64) -> Res
     let latest = rpc.call(registry, &latestSetIdCall {}).await?;
     if latest <= after {
         return Ok(Vec::new());
+    }
+    if latest - after > MAX_UNREAD_SETS {
+        return Err(rpc.malformed(format_args!("{latest} validator sets, where {after} are known")));
     }
     // Read before the sets, so that what is called finalized cannot have been replaced since. Before the registry
     // existed, or while finality is stalled past the endpoint's state, nothing is known to be.

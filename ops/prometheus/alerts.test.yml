@@ -194,3 +194,18 @@ tests:
             exp_annotations:
               summary: Many malformed messages come from the hub
               description: Set `log_level` to debug to see what is wrong with them.
+
+  - interval: 1m
+    input_series:
+      - {series: 'quorate_endpoint_healthy{instance="healthy",purpose="staking",index="0"}', values: 1x4 0x9 1x60}
+      - {series: 'quorate_endpoint_healthy{instance="sick",purpose="staking",index="1"}', values: 1x4 0x70}
+      - {series: 'quorate_endpoint_healthy{instance="sick",purpose="settlement",index="1"}', values: 1x75}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: QuorateEndpointUnhealthy}
+      - eval_time: 21m
+        alertname: QuorateEndpointUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick, index: "1"}
+            exp_annotations:
+              summary: Endpoint 1 is not healthy
+              description: "`quorate status` says why. The node uses another, if it has one."

@@ -67,6 +67,14 @@ groups:
           summary: Validator {{ $labels.validator }} missed most of the latest roots
           description: "Tell its operator: the set now tolerates one fault fewer."
 
+      - alert: QuorateEndpointUnhealthy
+        expr: min without (purpose) (quorate_endpoint_healthy) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Endpoint {{ $labels.index }} is not healthy
+          description: "`quorate status` says why. The node uses another, if it has one."
+
       - alert: QuorateFinalityStalled
         expr: quorate_finality_lag_seconds > 3600
         for: 10m

@@ -10,6 +10,7 @@ use alloy_primitives::Address;
 use prost::Message;
 
 use super::record::{BlockId, Record};
+use crate::endpoints::Landmark;
 use crate::{ChainError, Deployment, EventStore, Stream};
 
 /// While no event arrives, the cursor is written once in this many blocks.
@@ -71,6 +72,14 @@ impl History {
     /// No event that is still to be stored lies before this block.
     pub fn earliest_next_block(&self) -> io::Result<u64> {
         Ok(self.prefix(self.len())?.last_block.map_or(self.first_block, |block| block.number))
+    }
+
+    /// The first event, once there is one.
+    pub fn landmark(&self) -> io::Result<Option<Landmark>> {
+        let first = self.read(0, self.len().min(1) as usize)?.pop();
+        Ok(first.and_then(|Record { block, log }| {
+            Some(Landmark { block: block.number, emitter: self.address, signature: *log.topics().first()? })
+        }))
     }
 
     /// Exactly `count` events, from `from_seq` on.

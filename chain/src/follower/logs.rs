@@ -5,7 +5,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use quorate_rules::blocks::Block;
 use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::blocking;
 use super::record::{BlockId, Record};
@@ -58,9 +57,12 @@ pub(crate) struct LogReply {
 }
 
 impl LogReply {
+    pub fn block(&self) -> BlockId {
+        BlockId { number: self.block_number.to(), hash: self.block_hash }
+    }
+
     pub fn into_record(self) -> Record {
-        let block = BlockId { number: self.block_number.to(), hash: self.block_hash };
-        Record { block, log: LogData::new_unchecked(self.topics, self.data) }
+        Record { block: self.block(), log: LogData::new_unchecked(self.topics, self.data) }
     }
 }
 
@@ -90,16 +92,14 @@ impl Query {
             "fromBlock": U64::from(self.from),
             "toBlock": U64::from(self.to),
         });
-        let reply: Box<RawValue> = rpc.request("eth_getLogs", [request]).await?;
-        let parse = move || -> Result<Logs<E>, String> {
-            let mut logs: Vec<LogReply> =
-                serde_json::from_str(reply.get()).map_err(|error| format!("eth_getLogs: {error}"))?;
+        let mut logs: Vec<LogReply> = rpc.request_bulk("eth_getLogs", json!([request])).await?;
+        let sift = move || -> Result<Logs<E>, String> {
             let received = logs.len();
             logs.retain(|log| filter.admits(log) && (self.from..=self.to).contains(&log.block_number.to()));
             let events = arrange(logs)?;
             Ok(Logs { dropped: (received - events.len()) as u64, events })
         };
-        let logs = blocking(parse).await.map_err(|reason| rpc.malformed(reason))?;
+        let logs = blocking(sift).await.map_err(|reason| rpc.malformed(reason))?;
         self.check_hashes(rpc, logs.events.iter().map(E::block).collect()).await?;
         Ok(logs)
     }

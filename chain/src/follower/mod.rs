@@ -4,19 +4,17 @@
 
 mod boundaries;
 pub(crate) mod chronicle;
-pub(crate) mod endpoint;
-pub(crate) mod failover;
 pub(crate) mod history;
 pub(crate) mod logs;
 mod numbered;
 mod proof;
 pub(crate) mod ranges;
+pub(crate) mod receipts;
 pub(crate) mod record;
 mod replay;
-mod span;
+pub(crate) mod span;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use quorate_rules::blocks::{Block, Boundary};
 use quorate_rules::necter::registry::Projects;
@@ -25,16 +23,15 @@ use url::Url;
 
 use self::boundaries::Boundaries;
 use self::chronicle::{Chronicle, Index};
-use self::endpoint::Identity;
-use self::failover::{Endpoints, Failover};
 use self::history::{History, Prefix};
 use self::proof::Proof;
 use self::replay::Replay;
 use crate::contracts::CountedEvents::eventCountCall;
+use crate::endpoints::{Endpoints, Failover};
 use crate::{ChainError, Deployment, EventStore, Rpc, Stream};
 
 /// After this many syncs in a row that found only lower heads, the chain is taken to have become shorter.
-const MAX_LAGGING_SYNCS: u32 = 32;
+pub(crate) const MAX_LAGGING_SYNCS: u32 = 32;
 
 /// Its futures may be dropped at any point: what was stored by then is kept.
 pub struct Follower {
@@ -75,11 +72,8 @@ impl Follower {
         max_log_range: u64,
         store: Arc<dyn EventStore>,
     ) -> Result<Self, ChainError> {
-        let contracts =
-            [Stream::Staking, Stream::Projects].map(|stream| (stream.contract(), deployment.address(stream)));
-        let identity = Identity { chain_id: deployment.chain_id, contracts: contracts.into() };
         Ok(Self {
-            endpoints: Endpoints::new(endpoints, identity, max_log_range)?,
+            endpoints: Endpoints::new("staking", endpoints, (&deployment).into(), max_log_range)?,
             staking: History::open(Stream::Staking, &deployment, store.clone())?,
             registry: History::open(Stream::Projects, &deployment, store)?,
             proven: None,
@@ -92,16 +86,15 @@ impl Follower {
         })
     }
 
-    /// How often the endpoints' heads are compared, if there are several.
-    pub fn ranking_every(mut self, interval: Duration) -> Self {
-        self.endpoints.rank_every = interval;
-        self
+    pub fn endpoints(&mut self) -> &mut Endpoints {
+        &mut self.endpoints
     }
 
     /// Follows both contracts to the head, and returns it once their events are proven complete.
     /// While the endpoints lag behind the last head, that one is returned again.
     pub async fn sync(&mut self) -> Result<Block, ChainError> {
-        self.endpoints.leave_if_behind().await;
+        let landmarks = [self.staking.landmark()?, self.registry.landmark()?];
+        self.endpoints.review_with(landmarks.into_iter().flatten().min_by_key(|landmark| landmark.block)).await;
         let result = self.on_any_endpoint(|follower| Box::pin(follower.sync_active())).await;
         match (result, self.standing_proof()?) {
             (Err(ChainError::Lagging { .. }), Some(proven)) => {
@@ -150,7 +143,7 @@ impl Follower {
         self.on_any_endpoint(|this| Box::pin(check_ancestor(this.endpoints.rpc(), block, head))).await?;
         // Events past the proof may be left from an unfinished sync of another fork.
         let events = self.staking.up_to_block(staking.len, block.number)?;
-        self.ledger_replay.to(&mut self.staking, events).await
+        self.ledger_replay.to(&mut self.staking, events).await.inspect_err(|error| self.endpoints.blame(error))
     }
 
     /// As of the last sync.
@@ -176,7 +169,9 @@ impl Follower {
         }
         // The counts come first: by the end of a long sync, the state at this head is pruned.
         let count = |history: &History| rpc.view(history.address, eventCountCall {}, head);
-        let counts = futures::try_join!(count(&self.staking), count(&self.registry))?;
+        let (chain, staking, registry) =
+            futures::join!(self.endpoints.confirm_chain(), count(&self.staking), count(&self.registry));
+        let counts = chain.and_then(|()| Ok((staking?, registry?)))?;
         let proven = match standing {
             Some(last) if last.head.hash == header.parent_hash && counts == (last.staking.len, last.registry.len) => {
                 for history in [&mut self.staking, &mut self.registry] {
@@ -199,8 +194,8 @@ impl Follower {
 
     async fn prove(&mut self, head: Block, counts: (u64, u64)) -> Result<Proven, ChainError> {
         let endpoints = &mut self.endpoints;
-        let staking = Proof { endpoints, history: &mut self.staking, head, count: counts.0 }.complete().await?;
-        let registry = Proof { endpoints, history: &mut self.registry, head, count: counts.1 }.complete().await?;
+        let staking = Proof::new(endpoints, &mut self.staking, head, counts.0).complete().await?;
+        let registry = Proof::new(endpoints, &mut self.registry, head, counts.1).complete().await?;
         endpoints.rpc().confirm_head(head).await?;
         Ok(Proven { head, staking, registry })
     }

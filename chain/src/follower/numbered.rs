@@ -1,8 +1,10 @@
 //! Fetches the logs of a contract that numbers its events, and orders them by those numbers.
 
 use alloy_primitives::Address;
+use futures::{StreamExt, TryStreamExt, stream};
 
-use super::logs::{Filter, InBlock, LogReply, Logs, Query};
+use super::logs::{Filter, InBlock, LOOKUPS_IN_FLIGHT, LogReply, Logs, Query};
+use super::receipts::Outline;
 use super::record::BlockId;
 use crate::{ChainError, Rpc, Stream, decode};
 
@@ -20,8 +22,28 @@ impl InBlock for Event {
 }
 
 pub(super) async fn fetch(rpc: Rpc, query: Query, stream: Stream, address: Address) -> Result<Logs<Event>, ChainError> {
-    let filter = Filter { addresses: vec![address], signatures: decode::signatures(stream) };
-    query.fetch(&rpc, filter, move |logs| arrange(stream, logs)).await
+    query.fetch(&rpc, filter(stream, address), move |logs| arrange(stream, logs)).await
+}
+
+/// The same events, from the receipts of each block whose bloom has the contract.
+pub(super) async fn from_receipts(
+    rpc: &Rpc,
+    query: Query,
+    stream: Stream,
+    address: Address,
+) -> Result<Vec<Event>, ChainError> {
+    let filter = &filter(stream, address);
+    let read = |number| async move {
+        let block = Outline::read(rpc, number).await?;
+        if block.may_hold(filter) { block.logs(rpc, filter).await } else { Ok(Vec::new()) }
+    };
+    let logs = stream::iter(query.from..=query.to).map(read).buffered(LOOKUPS_IN_FLIGHT).try_concat().await?;
+    rpc.confirm_head(query.head).await?;
+    arrange(stream, logs).map_err(|reason| rpc.malformed(reason))
+}
+
+fn filter(stream: Stream, address: Address) -> Filter {
+    Filter { addresses: vec![address], signatures: decode::signatures(stream) }
 }
 
 fn arrange(stream: Stream, logs: Vec<LogReply>) -> Result<Vec<Event>, String> {

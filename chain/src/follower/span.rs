@@ -4,8 +4,11 @@
 use crate::http::HttpError;
 use crate::{ChainError, Refusal};
 
-const MAX_IN_FLIGHT: usize = 8;
-const SUCCESSES_BEFORE_GROWTH: usize = 16;
+pub(super) const MAX_IN_FLIGHT: usize = 16;
+/// Before the span doubles. Each time that the wider one is refused at once, the wait doubles up to the second.
+const SUCCESSES_BEFORE_GROWTH: (usize, usize) = (16, 1024);
+/// Once the endpoint has spoken of a rate limit, before one more range may be in flight.
+const SUCCESSES_BEFORE_HASTE: usize = 32;
 /// A span that gave more logs than this would, if doubled, pass the usual cap of 10,000.
 const MAX_LOGS_FOR_GROWTH: usize = 5000;
 /// Time-outs are slow to learn from, so each shrinks the span by more, and a few in a row mean a dead endpoint.
@@ -15,25 +18,44 @@ const MAX_TIMEOUTS: u32 = 3;
 pub(crate) struct Span {
     blocks: u64,
     ceiling: u64,
+    /// One at first, so that a span that is too wide costs one request.
+    in_flight: usize,
+    /// How many rate limits the endpoint had sent at the last look.
+    rate_limits: u64,
     /// Since the last failure.
     successes: usize,
+    grows_after: usize,
+    /// Whether the span has grown, and not succeeded since.
+    is_untried: bool,
     /// Since the last success.
     timeouts: u32,
 }
 
 impl Span {
     pub fn new(ceiling: u64) -> Self {
-        let ceiling = ceiling.max(1);
-        Self { blocks: ceiling, ceiling, successes: 0, timeouts: 0 }
+        let (ceiling, grows_after) = (ceiling.max(1), SUCCESSES_BEFORE_GROWTH.0);
+        Self {
+            blocks: ceiling,
+            ceiling,
+            in_flight: 1,
+            rate_limits: 0,
+            successes: 0,
+            grows_after,
+            is_untried: false,
+            timeouts: 0,
+        }
     }
 
     pub fn blocks(&self) -> u64 {
         self.blocks
     }
 
-    /// One at first, so that a span that is too wide costs one request.
-    pub fn in_flight(&self) -> usize {
-        self.successes.saturating_add(1).min(MAX_IN_FLIGHT)
+    /// How many ranges to ask for at once, given the number of rate limits that the endpoint has ever sent.
+    pub fn in_flight(&mut self, rate_limits: u64) -> usize {
+        if std::mem::replace(&mut self.rate_limits, rate_limits) != rate_limits {
+            self.in_flight = self.in_flight.div_ceil(2);
+        }
+        if self.is_untried { 1 } else { self.in_flight }
     }
 
     pub fn succeeded(&mut self, blocks: u64, logs: usize) {
@@ -43,9 +65,20 @@ impl Span {
             return;
         }
         self.successes = self.successes.saturating_add(1);
-        if self.successes.is_multiple_of(SUCCESSES_BEFORE_GROWTH) && logs <= MAX_LOGS_FOR_GROWTH {
-            self.blocks = self.blocks.saturating_mul(2).min(self.ceiling);
+        if self.rate_limits == 0 || self.successes.is_multiple_of(SUCCESSES_BEFORE_HASTE) {
+            self.in_flight = (self.in_flight + 1).min(MAX_IN_FLIGHT);
         }
+        if std::mem::take(&mut self.is_untried) {
+            self.grows_after = SUCCESSES_BEFORE_GROWTH.0;
+        }
+        if self.successes.is_multiple_of(self.grows_after) && logs <= MAX_LOGS_FOR_GROWTH && self.blocks < self.ceiling
+        {
+            (self.blocks, self.is_untried) = (self.blocks.saturating_mul(2).min(self.ceiling), true);
+        }
+    }
+
+    pub fn slow_down(&mut self) {
+        (self.in_flight, self.successes) = (1, 0);
     }
 
     /// Shrinks below `blocks`, or hands the error back if asking for less cannot help.
@@ -64,7 +97,13 @@ impl Span {
                 return Err(error);
             }
         };
-        self.blocks = (blocks / divisor).max(1);
+        if std::mem::take(&mut self.is_untried) {
+            self.grows_after = (self.grows_after * 2).min(SUCCESSES_BEFORE_GROWTH.1);
+        } else if blocks <= self.blocks {
+            self.in_flight = self.in_flight.div_ceil(2);
+        }
+        // The range may have been asked for before the span last shrank.
+        self.blocks = (blocks / divisor).clamp(1, self.blocks);
         tracing::debug!(blocks = self.blocks, %error, "narrowed the log range");
         Ok(())
     }

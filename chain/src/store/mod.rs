@@ -16,10 +16,13 @@ pub enum Journal {
     Numbered(Stream),
     /// The logs of all of Interfold's contracts.
     Interfold,
+    /// The hashes of the blocks that seed Interfold's requests.
+    Seeds,
 }
 
 impl Journal {
-    const ALL: [Self; 3] = [Self::Numbered(Stream::Staking), Self::Numbered(Stream::Projects), Self::Interfold];
+    const ALL: [Self; 4] =
+        [Self::Numbered(Stream::Staking), Self::Numbered(Stream::Projects), Self::Interfold, Self::Seeds];
 
     /// Names the journal on disk.
     pub fn tag(self) -> u8 {
@@ -27,6 +30,7 @@ impl Journal {
             Self::Numbered(Stream::Staking) => 0,
             Self::Numbered(Stream::Projects) => 1,
             Self::Interfold => 2,
+            Self::Seeds => 3,
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The follower with endpoints that are wrong, broken or behind.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use alloy_primitives::U64;
 use quorate_chain::http::HttpError;
+use quorate_chain::sets::read_announcements;
 use quorate_chain::{ChainError, Deployment, Follower, MemoryEvents, Rpc};
 use serde_json::{Value, json};
 use url::Url;
@@ -15,10 +15,6 @@ use crate::proxy::{Proxy, Reply};
 fn follower(urls: &[&Url], deployment: Deployment) -> Follower {
     let urls: Vec<Url> = urls.iter().copied().cloned().collect();
     Follower::new(&urls, deployment, 10_000, Arc::new(MemoryEvents::default())).unwrap()
-}
-
-fn serve_another_chain(proxy: &Proxy) {
-    proxy.inject(|call, result| Reply::Result(if call.method == "eth_chainId" { json!("0x1") } else { result }));
 }
 
 #[tokio::test]
@@ -34,51 +30,8 @@ async fn another_chain_a_missing_contract_and_a_bad_url_are_named() {
     assert!(matches!(Rpc::new(&websocket), Err(ChainError::Http { cause: HttpError::Scheme, .. })));
     let none = Follower::new(&[], chain.deployment(), 1, Arc::new(MemoryEvents::default()));
     assert!(matches!(none, Err(ChainError::NoEndpoint)));
-}
-
-#[tokio::test]
-async fn endpoints_are_tried_in_order_and_identified_before_use() {
-    let chain = Anvil::start().await;
-    let [first, second, third] = [Proxy::start(&chain).await, Proxy::start(&chain).await, Proxy::start(&chain).await];
-    let mut follower = follower(&[&first.url, &second.url, &third.url], chain.deployment());
-    follower.sync().await.unwrap();
-    assert!(second.take_calls().is_empty() && third.take_calls().is_empty());
-
-    first.inject(|_, _| Reply::Raw(503, "down".into()));
-    serve_another_chain(&second);
-    chain.bond([1]).await;
-    assert_eq!(synced_nodes(&mut follower).await, [1]);
-    assert_eq!(second.take_calls().iter().map(|call| &call.method).collect::<Vec<_>>(), ["eth_chainId"]);
-
-    // The first comes back on another chain, and must not pass on the strength of its earlier check.
-    serve_another_chain(&first);
-    third.inject(|_, _| Reply::Raw(503, "down too".into()));
-    assert!(follower.sync().await.unwrap_err().to_string().contains("down too"));
-}
-
-#[tokio::test]
-async fn a_frozen_endpoint_is_left_for_the_first_of_this_chain_that_is_not_behind() {
-    let chain = Anvil::start().await;
-    let [frozen, foreign, healthy] =
-        [Proxy::start(&chain).await, Proxy::start(&chain).await, Proxy::start(&chain).await];
-    let mut follower =
-        follower(&[&frozen.url, &foreign.url, &healthy.url], chain.deployment()).ranking_every(Duration::ZERO);
-    let stale: Value = chain.rpc.request("eth_getBlockByNumber", ("latest", false)).await.unwrap();
-    frozen.inject(move |call, result| Reply::Result(if call.asks_for_head() { stale.clone() } else { result }));
-    serve_another_chain(&foreign);
-    let before = follower.sync().await.unwrap();
-
-    chain.mine(2).await;
-    assert_eq!(follower.sync().await.unwrap(), before, "two blocks are no lag");
-    let head = chain.bond([1]).await;
-    assert_eq!(follower.sync().await.unwrap(), head);
-    assert_eq!(nodes_at(&mut follower, head).await, [1]);
-    assert!(foreign.take_calls().iter().all(|call| call.method == "eth_chainId"));
-
-    frozen.heal();
-    chain.bond([2]).await;
-    assert_eq!(synced_nodes(&mut follower).await, [1, 2]);
-    assert!(frozen.take_log_ranges().iter().all(|&(_, last)| last <= before.number), "an endpoint that works was left");
+    let many = Follower::new(&vec![chain.url.clone(); 17], chain.deployment(), 1, Arc::new(MemoryEvents::default()));
+    assert!(matches!(many, Err(ChainError::TooManyEndpoints { count: 17 })));
 }
 
 #[tokio::test]
@@ -111,13 +64,18 @@ async fn numbers_at_their_limits_are_errors() {
     proxy.inject(|call, result| Reply::Result(if call.method == "eth_call" { json!(word(u64::MAX)) } else { result }));
     assert!(matches!(proxy.follower(&chain).sync().await, Err(ChainError::Incomplete { missing: 1, .. })));
 
-    proxy.inject(|call, mut result| {
-        if call.asks_for_head() {
-            result["number"] = json!(U64::MAX);
-        }
-        Reply::Result(result)
-    });
-    assert!(matches!(proxy.follower(&chain).sync().await, Err(ChainError::MissingBlock { .. })));
+    let sets = read_announcements(&Rpc::new(&proxy.url).unwrap(), chain.contracts.validator_registry, 0).await;
+    assert!(sets.unwrap_err().to_string().contains("validator sets, where 0 are known"));
+
+    for field in ["number", "timestamp"] {
+        proxy.inject(move |call, mut result| {
+            if call.asks_for_head() {
+                result[field] = json!(U64::MAX);
+            }
+            Reply::Result(result)
+        });
+        assert!(proxy.follower(&chain).sync().await.unwrap_err().to_string().contains("no chain has a block"));
+    }
 }
 
 #[tokio::test]

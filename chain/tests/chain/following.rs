@@ -25,7 +25,7 @@ async fn a_quiet_chain_costs_no_logs_and_a_new_event_only_the_new_blocks() {
     assert_eq!(proxy.take_calls().len(), 1);
     chain.mine(1).await;
     follower.sync().await.unwrap();
-    assert_eq!(proxy.take_calls().len(), 3, "the head and two counts");
+    assert_eq!(proxy.take_calls().len(), 4, "the head, the chain id and two counts");
     chain.mine(20).await;
     follower.sync().await.unwrap();
     assert_eq!(proxy.take_log_ranges(), []);

@@ -30,36 +30,6 @@ fn has_seq(log: &Value, seq: u64) -> bool {
 }
 
 #[tokio::test]
-async fn every_provider_s_range_cap_is_found_whatever_its_wording() {
-    let (chain, proxy) = busy_chain().await;
-    let refusals = [
-        (400, -32600, "Under the Free tier plan, you can make eth_getLogs requests with up to a 10 block range."),
-        (200, -32000, "Log response size exceeded."),
-        (200, -32005, "query returned more than 10000 results"),
-        (200, -32602, "range 1000000 exceeds limit of 10000"),
-        (413, -32614, "eth_getLogs is limited to a 10,000 range"),
-        (200, -32000, "exceed maximum block range: 50000"),
-        (200, -32000, "ranges over 10000 blocks are not supported on freetier"),
-        (200, -32600, "block range is too wide"),
-        (200, -32000, "Block range limit exceeded."),
-        (200, -32000, "eth_getLogs is limited to a 1000 blocks range"),
-        (200, -32005, "Log response size exceeded. Maximum allowed number of requested blocks is 1000"),
-        (200, -32602, "invalid params"),
-        (200, -32602, "query exceeds max block range 100000"),
-        (200, -32602, "query exceeds max results 20000, retry with the range 1-2"),
-        (200, -32602, "block range extends beyond current head block"),
-        (502, 7, "nope"),
-    ];
-    for ((status, code, message), cap) in refusals.into_iter().zip([10, 5, 1, 40].into_iter().cycle()) {
-        proxy.inject(move |call, result| match call.log_range() {
-            Some((from, to)) if to - from >= cap => Reply::Error(status, json!({"code": code, "message": message})),
-            _ => Reply::Result(result),
-        });
-        assert_eq!(synced_nodes(&mut proxy.follower(&chain)).await, NODES, "{message}");
-    }
-}
-
-#[tokio::test]
 async fn the_span_grows_back_once_the_cap_is_lifted() {
     let (chain, proxy) = busy_chain().await;
     proxy.inject(|call, result| match call.log_range() {
@@ -119,11 +89,51 @@ async fn a_log_that_is_lost_once_or_a_reply_cut_short_is_fetched_again() {
 }
 
 #[tokio::test]
+async fn a_log_or_a_block_that_the_index_never_serves_is_read_from_receipts() {
+    let (chain, proxy) = busy_chain().await;
+    let lose = async |seqs: &'static [u64]| {
+        proxy.drop_logs(move |log| seqs.iter().any(|&seq| has_seq(log, seq)));
+        assert_eq!(synced_nodes(&mut proxy.follower(&chain)).await, NODES, "events {seqs:?}");
+        proxy.take_calls().iter().filter(|call| call.method == "eth_getBlockReceipts").count()
+    };
+    assert!(lose(&[2, 3]).await <= 3, "only blocks whose bloom has the contract are read");
+    lose(&[5]).await;
+}
+
+#[tokio::test]
+async fn a_count_that_comes_before_its_log_or_its_block_is_waited_out() {
+    let (chain, proxy) = busy_chain().await;
+    let mut follower = proxy.follower(&chain);
+    follower.sync().await.unwrap();
+    let staking = json!(chain.contracts.staking);
+
+    let mut empty_replies = 0..4;
+    proxy.edit_logs(move |logs| logs.truncate(if empty_replies.next().is_some() { 0 } else { logs.len() }));
+    chain.bond([7]).await;
+    assert_eq!(synced_nodes(&mut follower).await.len(), 7);
+
+    // As when a node answers from the state of a block that it is still building.
+    let mut early = Some(json!(word(8)));
+    proxy.inject(move |call, result| {
+        Reply::Result(early.take_if(|_| call.params[0]["to"] == staking).unwrap_or(result))
+    });
+    chain.mine(1).await;
+    assert_eq!(synced_nodes(&mut follower).await.len(), 7);
+    assert_eq!((follower.malformed_replies(), follower.endpoints().health().report()[0].failures), (0, 0));
+    assert!(proxy.take_calls().iter().all(|call| call.method != "eth_getBlockReceipts"));
+}
+
+#[tokio::test]
 async fn a_log_that_never_comes_is_named_and_nothing_is_proven_until_it_does() {
     let (chain, proxy) = busy_chain().await;
     for seq in [0, 3, 5] {
         let mut follower = proxy.follower(&chain);
-        proxy.edit_logs(move |logs| logs.retain(|log| !has_seq(log, seq)));
+        proxy.inject(move |call, mut result| {
+            if let Some(logs) = call.log_range().and(result.as_array_mut()) {
+                logs.retain(|log| !has_seq(log, seq));
+            }
+            Reply::Result(if call.method.contains("Receipt") { Value::Null } else { result })
+        });
         let error = follower.sync().await.unwrap_err();
         let ChainError::Incomplete { stream, expected, missing, .. } = error else { panic!("{error}") };
         assert_eq!((stream, expected, missing), (Stream::Staking, 6, seq));

@@ -2,14 +2,18 @@
 
 mod anvil;
 mod proxy;
+mod synthetic;
 
 mod dev_chain;
 mod endpoints;
+mod failover;
 mod following;
 mod intents;
 mod interfold;
+mod limits;
 mod log_faults;
 mod project_registry;
+mod providers;
 mod reorgs;
 mod replay;
 mod secrets;

@@ -77,12 +77,26 @@ impl Proxy {
     }
 
     pub fn edit_logs(&self, mut edit: impl FnMut(&mut Vec<Value>) + Send + 'static) {
-        self.inject(move |_, mut result| {
-            if let Some(logs) = result.as_array_mut() {
+        self.inject(move |call, mut result| {
+            if let Some(logs) = call.log_range().and(result.as_array_mut()) {
                 edit(logs);
             }
             Reply::Result(result)
         });
+    }
+
+    /// From `eth_getLogs` only: receipts keep them.
+    pub fn drop_logs(&self, mut is_lost: impl FnMut(&Value) -> bool + Send + 'static) {
+        self.edit_logs(move |logs| logs.retain(|log| !is_lost(log)));
+    }
+
+    /// Refuses every call of this method with HTTP 503.
+    pub fn refuse(&self, method: &'static str) {
+        self.inject(
+            move |call, result| {
+                if call.method == method { Reply::Raw(503, "down".into()) } else { Reply::Result(result) }
+            },
+        );
     }
 
     pub fn heal(&self) {

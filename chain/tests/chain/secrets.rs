@@ -70,11 +70,11 @@ async fn an_echoed_key_reaches_no_error_and_no_trace() {
             let mut follower = Follower::new(&urls, chain.deployment(), 4, Arc::new(MemoryEvents::default())).unwrap();
             let error = follower.sync().await.unwrap_err();
             assert!(error.to_string().contains("bad key"), "the provider's words are kept: {error}");
-            assert_clean(&format!("{error} {error:?}"));
+            assert_clean(&format!("{error} {error:?} {:?}", follower.endpoints().health().report()));
         }
     }
     let log = String::from_utf8(log.0.lock().clone()).unwrap();
-    assert!(log.contains("trying the next RPC endpoint"));
+    assert!(log.contains("endpoint 1 failed"));
     log.lines().for_each(assert_clean);
 }
 

@@ -1,6 +1,9 @@
 //! `quorate status`: asks a running validator's API.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use quorate_chain::EndpointHealth;
 use quorate_rules::duties::InterfoldStatus;
 
 use super::{print, print_json, printable, remote::Where};
@@ -41,6 +44,7 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
             .head
             .map(|head| ("chain", format!("block {}, which arrived {} s ago", head.number, status.head_age_secs))),
     );
+    rows.extend(endpoint_rows(&status.endpoints));
     let short = if duties.peers.len() + 1 < *quorum { "; too few for a quorum" } else { "" };
     rows.push(("peers", format!("{} connected {:?}{short}", duties.peers.len(), duties.peers)));
     let absent = duties.signers.iter().filter(|signer| signer.missed > signer.signed);
@@ -63,6 +67,17 @@ fn rows(status: &NodeStatus) -> Vec<(&'static str, String)> {
             .map(|report| ("report", format!("{} s ago: {}", unix_time().saturating_sub(report.at), report.message))),
     );
     rows
+}
+
+/// Purposes that find an endpoint alike share a row.
+fn endpoint_rows(endpoints: &[EndpointHealth]) -> impl Iterator<Item = (&'static str, String)> {
+    let mut purposes = BTreeMap::<_, Vec<&str>>::new();
+    for endpoint in endpoints {
+        purposes.entry((endpoint.index, !endpoint.in_use, endpoint.to_string())).or_default().push(&endpoint.purpose);
+    }
+    purposes.into_iter().map(|((_, is_spare, health), purposes)| {
+        ("rpc", format!("{} for {}: {health}", if is_spare { "spare" } else { "in use" }, purposes.join(", ")))
+    })
 }
 
 fn necter_rows(status: &NodeStatus) -> Vec<(&'static str, String)> {

@@ -3,11 +3,13 @@
 
 use prometheus_client::{
     metrics::{
+        counter::Counter,
         family::Family,
         gauge::{ConstGauge, Gauge},
     },
     registry::Registry,
 };
+use quorate_chain::{Condition, EndpointHealth};
 
 use crate::{node::NodeStatus, process::unix_time};
 
@@ -28,6 +30,26 @@ pub fn register(registry: &mut Registry, status: &NodeStatus) {
         }
     }
     registry.register("recent_roots", "Of this node's latest roots, how many each validator signed or missed", roots);
+    register_endpoints(registry, &status.endpoints);
+}
+
+/// By index alone, since even a host's name may say more than a scraper should know.
+fn register_endpoints(registry: &mut Registry, endpoints: &[EndpointHealth]) {
+    let [healthy, in_use, head] = std::array::from_fn(|_| Family::<_, Gauge>::default());
+    let failures = Family::<_, Counter>::default();
+    for endpoint in endpoints {
+        let labels = [("purpose", endpoint.purpose.clone()), ("index", endpoint.index.to_string())];
+        healthy.get_or_create(&labels).set((endpoint.condition == Condition::Healthy).into());
+        in_use.get_or_create(&labels).set(endpoint.in_use.into());
+        failures.get_or_create(&labels).inc_by(endpoint.failures);
+        if let Some(number) = endpoint.head {
+            head.get_or_create(&labels).set(int(number));
+        }
+    }
+    registry.register("endpoint_healthy", "1 while nothing is known against the endpoint", healthy);
+    registry.register("endpoint_in_use", "1 for the endpoint that gave the last answer", in_use);
+    registry.register("endpoint_head_block", "The endpoint's head at its last check", head);
+    registry.register("endpoint_failures", "Checks and pieces of work that the endpoint failed", failures);
 }
 
 fn plain(status: &NodeStatus) -> impl Iterator<Item = (&'static str, &'static str, Option<i64>)> {

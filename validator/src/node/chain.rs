@@ -1,12 +1,15 @@
 //! The node's view of its chain. Every answer follows a fresh, proven sync.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use quorate_chain::{ChainError, Chronicle, Follower, Rpc};
+use quorate_chain::{ChainError, Chronicle, Follower, Health, Rpc};
 use quorate_proto::{Network, NoHub};
 use quorate_rules::{
     blocks::Block,
@@ -23,11 +26,18 @@ use crate::{
     metrics::{Metrics, Sender},
 };
 
+/// So that an endpoint that has frozen is left well before it makes the node not ready.
+pub(super) const REVIEWS_PER_STALL: u32 = 4;
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
+/// Finality has stalled once it is this far behind in both blocks and seconds. On Ethereum it takes under 100 blocks;
+/// a faster chain takes more, but no longer.
+const FINALITY_STALL: (u64, u64) = (256, 3600);
 
 pub(super) struct Chain {
     follower: tokio::sync::Mutex<Follower>,
     pub health: parking_lot::Mutex<ChainHealth>,
+    pub endpoints: Health,
+    is_finality_stalled: AtomicBool,
 }
 
 /// How following one chain goes.
@@ -79,18 +89,22 @@ impl Chain {
         }
         let urls = config.required_rpc_urls()?;
         require_chain(urls, network.chain_id).await?;
-        let follower = Follower::new(urls, network.into(), config.max_log_range, Arc::new(StoredEvents(db)))?;
-        let follower = follower.ranking_every(config.stall / 4);
-        Ok(Some(Self { follower: follower.into(), health: ChainHealth::new("the chain").into() }))
+        let mut follower = Follower::new(urls, network.into(), config.max_log_range, Arc::new(StoredEvents(db)))?;
+        follower.endpoints().review_every(config.stall / REVIEWS_PER_STALL);
+        Ok(Some(Self {
+            endpoints: follower.endpoints().health(),
+            follower: follower.into(),
+            health: ChainHealth::new("the chain").into(),
+            is_finality_stalled: false.into(),
+        }))
     }
 }
 
 /// An endpoint that is down may come back, but if every one serves another chain the config is wrong.
 pub(super) async fn require_chain(urls: &[Url], expected: u64) -> Result<(), ChainError> {
     let wrong_chain = async |url| {
-        let served = Rpc::with_timeout(url, FIRST_CONTACT).ok()?.chain_id().await.ok()?;
-        let endpoint = quorate_chain::http::origin(url);
-        (served != expected).then_some(ChainError::WrongChain { endpoint, expected, served })
+        let error = Rpc::with_timeout(url, FIRST_CONTACT).ok()?.require_chain(expected).await.err();
+        error.filter(|error| matches!(error, ChainError::WrongChain { .. }))
     };
     let answers = futures::future::join_all(urls.iter().map(wrong_chain)).await;
     answers.into_iter().collect::<Option<Vec<_>>>().and_then(|mut errors| errors.pop()).map_or(Ok(()), Err)
@@ -99,9 +113,20 @@ pub(super) async fn require_chain(urls: &[Url], expected: u64) -> Result<(), Cha
 impl Node {
     pub(super) async fn follow_chain(self: Arc<Self>) {
         let Some(chain) = &self.chain else { return };
+        tokio::spawn(self.clone().review_settlement_endpoints());
         loop {
             let failed = self.sync(chain, &mut *chain.follower.lock().await).await.is_err();
             tokio::time::sleep(self.config.poll * if failed { 3 } else { 1 }).await;
+        }
+    }
+
+    /// The sink is idle for most of an epoch, and should know its best endpoint when its turn comes.
+    async fn review_settlement_endpoints(self: Arc<Self>) {
+        let Some(sink) = &self.evm_sink else { return };
+        let interval = self.config.stall / REVIEWS_PER_STALL;
+        loop {
+            sink.review_endpoints(interval).await;
+            tokio::time::sleep(interval).await;
         }
     }
 
@@ -130,7 +155,12 @@ impl Node {
         let with_sets = async {
             let head = follower.sync().await?;
             if chain.health.lock().head != Some(head) {
-                self.follow_sets(follower.rpc(), head).await?;
+                let followed = self.follow_sets(follower.rpc(), head).await;
+                if let Some(error) = followed.as_ref().err().and_then(|error| error.downcast_ref()) {
+                    follower.endpoints().blame(error);
+                }
+                followed?;
+                self.watch_finality(chain, head);
             }
             anyhow::Ok(head)
         };
@@ -142,5 +172,20 @@ impl Node {
             return Ok(());
         }
         synced.map(drop)
+    }
+
+    /// Snapshots wait for confirmations and not for finality, so nothing else would show that it has stalled.
+    fn watch_finality(&self, chain: &Chain, head: Block) {
+        let Some(finalized) = *self.finalized.lock() else { return };
+        let blocks = head.number.saturating_sub(finalized.number);
+        let secs = head.timestamp.saturating_sub(finalized.timestamp);
+        let is_stalled = blocks > FINALITY_STALL.0 && secs > FINALITY_STALL.1;
+        if !chain.is_finality_stalled.swap(is_stalled, Ordering::Relaxed) && is_stalled {
+            self.report(format!(
+                "finality has stalled at block {}, {secs} s before the head: snapshots and rounds go on, but new \
+                 validator sets and Interfold's committees wait",
+                finalized.number
+            ));
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use alloy_primitives::B256;
+use quorate_chain::{EndpointHealth, Health};
 use quorate_rules::{
     blocks::Block,
     duties::{DutyStatus, ProjectEpoch},
@@ -37,6 +38,8 @@ pub struct NodeStatus {
     pub uptime_secs: u64,
     pub head_age_secs: u64,
     pub finalized: Option<Block>,
+    /// Each endpoint, once for each purpose that it serves.
+    pub endpoints: Vec<EndpointHealth>,
     /// Chain time until the next epoch starts whose snapshot is not yet certified.
     pub next_deadline_secs: Option<u64>,
     #[serde(flatten)]
@@ -93,6 +96,7 @@ impl Node {
             validator: set.seat_of(&self.member),
             membership: self.membership(now),
             finalized: *self.finalized.lock(),
+            endpoints: self.endpoint_health(),
             next_deadline_secs: duties.head.and_then(|_| self.next_deadline(now)),
             validators: set.members().len(),
             quorum: set.quorum(),
@@ -107,6 +111,15 @@ impl Node {
             alarms,
             reports: self.reports.lock().iter().cloned().collect(),
         }
+    }
+
+    fn endpoint_health(&self) -> Vec<EndpointHealth> {
+        let users = [
+            self.chain.as_ref().map(|chain| &chain.endpoints),
+            self.interfold.as_ref().map(|chain| &chain.endpoints),
+            self.evm_sink.as_ref().map(|sink| &sink.endpoint_health),
+        ];
+        users.into_iter().flatten().flat_map(Health::report).collect()
     }
 
     fn membership(&self, now: u64) -> Option<String> {

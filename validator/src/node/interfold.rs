@@ -8,7 +8,7 @@ use std::{
 use alloy_primitives::{B256, U256};
 use anyhow::Result;
 use quorate_chain::{
-    ChainError,
+    ChainError, Health,
     interfold::{InterfoldFollower, Synced},
 };
 use quorate_proto::{Network, interfold::Deployment};
@@ -20,7 +20,7 @@ use quorate_storage::{Changes, Db, tables::RULINGS};
 
 use super::{
     Node,
-    chain::{ChainHealth, require_chain},
+    chain::{ChainHealth, REVIEWS_PER_STALL, require_chain},
 };
 use crate::{
     config::Config,
@@ -36,6 +36,7 @@ pub(super) struct Interfold {
     deployment: Deployment,
     follower: tokio::sync::Mutex<InterfoldFollower>,
     pub health: parking_lot::Mutex<ChainHealth>,
+    pub endpoints: Health,
 }
 
 impl Interfold {
@@ -46,14 +47,21 @@ impl Interfold {
         require_chain(urls, deployment.chain_id).await?;
         let told = parking_lot::Mutex::new(Instant::now());
         let follower = InterfoldFollower::new(urls, deployment, config.max_log_range, Arc::new(StoredEvents(db)))?;
-        let follower = follower.on_progress(move |progress| {
+        let mut follower = follower.on_progress(move |progress| {
             let mut told = told.lock();
             if progress.reached < progress.last && told.elapsed() > PROGRESS_EVERY {
                 *told = Instant::now();
                 tracing::info!("reading Interfold's logs: block {} of {}", progress.reached, progress.last);
             }
         });
-        Ok(Some(Self { deployment, follower: follower.into(), health: ChainHealth::new("Interfold").into() }))
+        follower.endpoints().review_every(config.stall / REVIEWS_PER_STALL);
+        let endpoints = follower.endpoints().health();
+        Ok(Some(Self {
+            deployment,
+            endpoints,
+            follower: follower.into(),
+            health: ChainHealth::new("Interfold").into(),
+        }))
     }
 }
 

@@ -1,12 +1,15 @@
 //! The `evm` sink: certified reward receipts go to their project's vault, from the validator whose turn it is.
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use alloy_primitives::{Address, B256};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use quorate_chain::{
-    ChainError, Rpc, http,
+    Endpoints, Health, Rpc,
     settlement::{Payout, Progress, Sender, Setback, Settler, submitter},
 };
 use quorate_proto::{Claim, Kind, Network};
@@ -23,16 +26,15 @@ use crate::{config::Config, keys, node::Node, records::from_json};
 
 pub struct EvmSink {
     wallet: Address,
-    endpoints: Vec<Rpc>,
-    /// Held across requests, so the status never waits for it.
+    pub endpoint_health: Health,
+    /// These two are held across requests, so the status never waits for them.
+    endpoints: tokio::sync::Mutex<Endpoints>,
     settler: tokio::sync::Mutex<Settler>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The one in use, until it fails.
-    endpoint: usize,
     endpoint_problem: Option<String>,
     handover_problem: Option<String>,
     /// By the receipt's digest.
@@ -62,9 +64,12 @@ impl EvmSink {
         let Some(path) = &config.wallet_keystore else { return Ok(None) };
         let wallet = keys::open_wallet(path, &config.password_file)?;
         let sender = Sender::new(wallet, network.chain_id, config.fee_ceiling);
+        let rpcs = config.required_rpc_urls()?.iter().map(Rpc::new).collect::<Result<_, _>>()?;
+        let endpoints = Endpoints::for_settlement(rpcs, &network.into())?;
         Ok(Some(Self {
             wallet: sender.address(),
-            endpoints: config.rpc_urls.iter().map(Rpc::new).collect::<Result<_, _>>()?,
+            endpoint_health: endpoints.health(),
+            endpoints: endpoints.into(),
             settler: Settler::new(sender, config.duties.confirmations).into(),
             state: Mutex::default(),
         }))
@@ -83,21 +88,13 @@ impl EvmSink {
         SettlementStatus { wallet: self.wallet, open: state.looks.len(), problem }
     }
 
-    /// The head of the endpoint in use, once it is known to serve our chain.
-    async fn connect(&self, node: &Node) -> Result<(&Rpc, Block), ChainError> {
-        let index = self.state.lock().endpoint;
-        let (rpc, expected) = (&self.endpoints[index], node.network.chain_id);
-        let head = tokio::try_join!(rpc.chain_id(), rpc.head()).and_then(|(served, head)| {
-            let endpoint = http::origin(&node.config.rpc_urls[index]);
-            if served == expected { Ok(head) } else { Err(ChainError::WrongChain { endpoint, expected, served }) }
-        });
-        self.state.lock().endpoint_problem = head.as_ref().err().map(ChainError::to_string);
-        head.map(|head| (rpc, head)).inspect_err(|_| self.fail_over())
-    }
-
-    fn fail_over(&self) {
-        let mut state = self.state.lock();
-        state.endpoint = (state.endpoint + 1) % self.endpoints.len();
+    /// Call it once in each `interval`.
+    pub async fn review_endpoints(&self, interval: Duration) {
+        let mut endpoints = self.endpoints.lock().await;
+        endpoints.review_every(interval);
+        endpoints.review().await;
+        // Only so that the best comes into use: a failure shows in the ranking.
+        let _ = endpoints.connect().await;
     }
 
     /// Each receipt that has not seen `head`, and then one that is blocked: those can pile up without bound.
@@ -112,7 +109,7 @@ impl EvmSink {
     }
 
     /// Takes one step with a receipt. Says whether it needs no other.
-    async fn look(&self, node: &Node, rpc: &Rpc, head: Block, claim: &Claim) -> Result<bool> {
+    async fn look(&self, node: &Node, endpoints: &mut Endpoints, head: Block, claim: &Claim) -> Result<bool> {
         let (body, certificate) = block_in_place(|| {
             let certificate = node.certificates.certificate(node.network_id, claim.key())?;
             anyhow::Ok((node.certificates.body(claim)?, certificate.context("an owed certificate is missing")?))
@@ -122,9 +119,10 @@ impl EvmSink {
         let leader = submitter(&node.lineage().serving(head.timestamp).node_keys(), &rewards, head.timestamp);
         let is_our_turn = leader == Some(node.identity.node_key().public_key());
         let step = match Payout::new(rewards, &certificate) {
-            Ok(payout) => self.settler.lock().await.advance(rpc, head, &payout, is_our_turn).await,
+            Ok(payout) => self.settler.lock().await.advance(endpoints.rpc(), head, &payout, is_our_turn).await,
             Err(reason) => Err(reason.into()),
         };
+        blame(endpoints, &step);
 
         let mut state = self.state.lock();
         let before = state.looks.remove(&claim.digest).and_then(|look| look.setback);
@@ -159,7 +157,7 @@ impl EvmSink {
     }
 
     /// Takes one step with a handover, for the network's own verifier. Says whether it needs no other.
-    async fn hand_over(&self, node: &Node, rpc: &Rpc, head: Block, claim: &Claim) -> Result<bool> {
+    async fn hand_over(&self, node: &Node, endpoints: &mut Endpoints, head: Block, claim: &Claim) -> Result<bool> {
         let Some(verifier) = node.network.verifier else { return Ok(true) };
         let certificate =
             node.certificates.certificate(node.network_id, claim.key())?.context("an owed certificate is missing")?;
@@ -168,7 +166,9 @@ impl EvmSink {
         let serving = lineage.serving(head.timestamp);
         let turn = head.timestamp / PARAMS.attempt_secs % serving.members().len() as u64;
         let is_our_turn = serving.seat_of(&node.member).map(u64::from) == Some(turn);
+        let rpc = endpoints.rpc();
         let step = self.settler.lock().await.hand_over(rpc, head, verifier, (&certificate, next), is_our_turn).await;
+        blame(endpoints, &step);
         let problem = step.as_ref().err().map(|setback| format!("the handover to set {}: {setback}", next.id()));
         self.state.lock().handover_problem = problem.clone();
         let is_hopeless = matches!(step, Err(Setback::Hopeless(_)));
@@ -185,21 +185,29 @@ impl EvmSink {
     }
 }
 
+fn blame(endpoints: &mut Endpoints, step: &Result<Progress, Setback>) {
+    if let Err(Setback::Endpoint(error)) = step {
+        endpoints.blame(error);
+    }
+}
+
 /// Returns the entries that need no further attempt. It never sleeps: call it once a poll while any is owed.
 pub async fn deliver(node: &Node, owed: &[OutboxEntry]) -> Result<Vec<OutboxEntry>> {
     let sink = node.evm_sink.as_ref().context("`wallet_keystore` is not set")?;
-    let (rpc, head) = sink.connect(node).await?;
+    let endpoints = &mut *sink.endpoints.lock().await;
+    let head = endpoints.connect().await;
+    sink.state.lock().endpoint_problem = head.as_ref().err().map(ToString::to_string);
+    let head = head?;
     let (handovers, receipts): (Vec<_>, Vec<_>) =
         owed.iter().cloned().partition(|entry| entry.claim.kind == Kind::Validators);
     let mut done = Vec::new();
     for entry in handovers {
-        done.extend(sink.hand_over(node, rpc, head, &entry.claim).await?.then_some(entry));
+        done.extend(sink.hand_over(node, endpoints, head, &entry.claim).await?.then_some(entry));
     }
     for entry in sink.worth_a_look(&receipts, head) {
-        if sink.look(node, rpc, head, &entry.claim).await? {
+        if sink.look(node, endpoints, head, &entry.claim).await? {
             done.push(entry.clone());
         } else if sink.endpoint_failed(&entry.claim) {
-            sink.fail_over();
             break;
         }
     }

@@ -3,7 +3,7 @@
 //! All of them lie on one chain, that of `tip`. Those before `next_block` are finalized and stored; the rest are only
 //! in memory. An endpoint can lose a log at any place, so one that turns up late is merged in, and never left out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -13,7 +13,10 @@ use prost::Message;
 use quorate_rules::blocks::Block;
 use quorate_rules::interfold::Replay;
 
+use super::checked::Checked;
 use super::log::Log;
+use super::seeds::Seeds;
+use crate::endpoints::Landmark;
 use crate::follower::history::QUIET_BLOCKS_PER_WRITE;
 use crate::follower::logs::Filter;
 use crate::interfold::calls::Bonding::CommitteeObligationUpdated;
@@ -27,12 +30,14 @@ pub(super) struct History {
     pub tip: Option<Block>,
     /// The highest finalized block seen. Every stored log is in it or before it.
     pub finalized: Option<Block>,
+    /// Forgotten when a stored log changes.
+    pub checked: Checked,
     store: Arc<dyn EventStore>,
     cursor: Cursor,
     next_block: u64,
     logs: Vec<Log>,
     providers: BTreeSet<Address>,
-    entropy: BTreeMap<u64, B256>,
+    seeds: Seeds,
     replay: Arc<Replay>,
     replayed: usize,
     /// This many logs are the same in the store.
@@ -51,6 +56,9 @@ struct Cursor {
     /// JSON.
     #[prost(bytes, tag = "4")]
     finalized: Vec<u8>,
+    /// JSON.
+    #[prost(bytes, tag = "5")]
+    checked: Vec<u8>,
 }
 
 fn signatures() -> Vec<B256> {
@@ -64,7 +72,7 @@ impl History {
         let stamp =
             keccak256((chain_id, interfold, registry, bonding, first_block, signatures()).abi_encode()).to_vec();
         let cursor = store.cursor(Journal::Interfold)?.map(|bytes| Cursor::decode(bytes.as_slice())).transpose()?;
-        let fresh = Cursor { stamp, len: 0, next_block: first_block, finalized: b"null".into() };
+        let fresh = Cursor { stamp, len: 0, next_block: first_block, finalized: b"null".into(), checked: vec![] };
         let cursor = cursor.filter(|cursor| cursor.stamp == fresh.stamp).unwrap_or(fresh);
         let len = usize::try_from(cursor.len).map_err(io::Error::other)?;
         let logs = store.events(Journal::Interfold, 0, len)?;
@@ -75,23 +83,30 @@ impl History {
             deployment,
             tip: None,
             finalized: serde_json::from_slice(&cursor.finalized)?,
+            checked: serde_json::from_slice(&cursor.checked).unwrap_or_default(),
+            seeds: Seeds::open(&*store, &cursor.stamp)?,
             store,
             next_block: cursor.next_block,
             cursor,
             logs: Vec::new(),
             providers: BTreeSet::new(),
-            entropy: BTreeMap::new(),
             replay: Arc::new(Replay::new(chain_id)),
             replayed: 0,
             stored: 0,
         };
         history.merge(logs.iter().map(|bytes| Log::decode(bytes)).collect::<io::Result<_>>()?);
         history.stored = history.logs.len();
+        history.drop_unfinalized();
         Ok(history)
     }
 
     pub fn logs(&self) -> &[Log] {
         &self.logs
+    }
+
+    pub fn landmark(&self) -> Option<Landmark> {
+        let first = self.logs.first()?;
+        Some(Landmark { block: first.record.block.number, emitter: first.emitter, signature: first.topic(0)? })
     }
 
     /// The first block that has not been searched since it was finalized.
@@ -104,6 +119,12 @@ impl History {
         let Deployment { interfold, registry, bonding, .. } = self.deployment;
         let addresses = [interfold, registry, bonding].into_iter().chain(self.providers.iter().copied()).collect();
         Filter { addresses, signatures: signatures() }
+    }
+
+    /// How many there would be once `logs` are merged.
+    pub fn len_with(&self, logs: &[Log]) -> usize {
+        let is_new = |log: &&Log| self.logs.binary_search_by_key(&log.position(), Log::position).is_err();
+        self.logs.len() + logs.iter().filter(is_new).count()
     }
 
     /// Says whether any of `logs` was new.
@@ -129,13 +150,17 @@ impl History {
     pub fn store_before(&mut self, next_block: u64) -> io::Result<()> {
         let first_unfinalized = self.finalized.map_or(0, |block| block.number.saturating_add(1));
         self.next_block = self.next_block.max(next_block.min(first_unfinalized));
-        let len = self.finalized_len();
-        let is_quiet = self.stored == len && self.cursor.len == len as u64;
-        if is_quiet && self.next_block.abs_diff(self.cursor.next_block) < QUIET_BLOCKS_PER_WRITE {
+        // First, so that after a crash the seeds of a replaced chain are not left beside the logs of the new one.
+        self.seeds.store_before(self.next_block, &*self.store, &self.cursor.stamp)?;
+        let (len, checked) = (self.finalized_len(), serde_json::to_vec(&self.checked)?);
+        let is_quiet = self.stored == len && self.cursor.len == len as u64 && self.cursor.checked == checked;
+        let advance = self.next_block.checked_sub(self.cursor.next_block);
+        if is_quiet && advance.is_some_and(|blocks| blocks < QUIET_BLOCKS_PER_WRITE) {
             return Ok(());
         }
         let finalized = serde_json::to_vec(&self.finalized)?;
-        let cursor = Cursor { len: len as u64, next_block: self.next_block, finalized, ..self.cursor.clone() };
+        let stamp = self.cursor.stamp.clone();
+        let cursor = Cursor { stamp, len: len as u64, next_block: self.next_block, finalized, checked };
         let logs: Vec<_> = self.logs[self.stored..len].iter().map(Log::encode).collect();
         self.store.write(Journal::Interfold, self.stored as u64, &logs, &cursor.encode_to_vec())?;
         (self.cursor, self.stored) = (cursor, len);
@@ -144,22 +169,23 @@ impl History {
 
     pub fn drop_unfinalized(&mut self) {
         self.logs.truncate(self.finalized_len());
-        self.entropy.retain(|number, _| *number < self.next_block);
+        self.seeds.keep_before(self.next_block);
         self.tip = None;
         self.stored = self.stored.min(self.logs.len());
         self.restart_replay();
     }
 
-    pub fn drop_all(&mut self) -> io::Result<()> {
-        (self.next_block, self.finalized) = (self.deployment.first_block, None);
-        self.logs.clear();
-        self.entropy.clear();
+    /// Forgets all that came after `finalized`, or everything.
+    pub fn rewind(&mut self, finalized: Option<Block>) -> io::Result<()> {
+        let next_block = finalized.map_or(0, |block| self.next_block.min(block.number + 1));
+        (self.next_block, self.finalized) = (next_block.max(self.deployment.first_block), finalized);
+        self.checked = Checked::default();
         self.drop_unfinalized();
         self.store_before(0)
     }
 
     pub fn learn_block_hash(&mut self, number: u64, hash: B256) {
-        self.entropy.insert(number, hash);
+        self.seeds.insert(number, hash);
         Arc::make_mut(&mut self.replay).learn_block_hash(number, hash);
     }
 
@@ -183,7 +209,9 @@ impl History {
     }
 
     fn changed_from(&mut self, index: usize) {
-        self.stored = self.stored.min(index);
+        if index < self.stored {
+            (self.stored, self.checked) = (index, Checked::default());
+        }
         if index < self.replayed {
             self.restart_replay();
         }
@@ -191,7 +219,7 @@ impl History {
 
     fn restart_replay(&mut self) {
         let mut replay = Replay::new(self.deployment.chain_id);
-        self.entropy.iter().for_each(|(&number, &hash)| replay.learn_block_hash(number, hash));
+        self.seeds.iter().for_each(|(number, hash)| replay.learn_block_hash(number, hash));
         (self.replay, self.replayed) = (Arc::new(replay), 0);
     }
 }

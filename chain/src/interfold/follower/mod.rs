@@ -4,13 +4,14 @@
 //! contracts' views and the blocks' receipts, as far as the question needs. What is found missing is fetched again,
 //! and if it does not come, the answer is an error.
 
+mod checked;
 mod history;
 mod log;
 mod receipts;
 mod scan;
+mod seeds;
 mod views;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use alloy_primitives::U256;
@@ -22,8 +23,7 @@ use url::Url;
 use self::history::History;
 use self::views::Views;
 use super::decode::Deployment;
-use crate::follower::endpoint::Identity;
-use crate::follower::failover::{Endpoints, Failover};
+use crate::endpoints::{Endpoints, Failover, Identity};
 use crate::follower::logs::{LOOKUPS_IN_FLIGHT, RECENT_BLOCKS};
 use crate::{ChainError, EventStore, Rpc};
 
@@ -32,6 +32,8 @@ const LOOKBACKS: [u64; 2] = [RECENT_BLOCKS, u64::MAX];
 const TRIES_UNDER_REORGS: u32 = 3;
 /// One repaired log can bring more blocks into question, as a response does by moving the deadline.
 const RECEIPT_PASSES: usize = 4;
+/// The whole history is held in memory, since a question may be about any moment of it.
+const MAX_LOGS: usize = 2_000_000;
 
 /// Its futures may be dropped at any point: what was stored by then is kept.
 pub struct InterfoldFollower {
@@ -40,8 +42,9 @@ pub struct InterfoldFollower {
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
     kinds_checked: bool,
     last: Option<Synced>,
-    /// Requests that were decided in a finalized block, and whose stage has been checked since.
-    decided: BTreeSet<U256>,
+    max_logs: usize,
+    /// Answers in a row that found every endpoint below the finalized block.
+    lagging_answers: u32,
     /// The blocks before this one have all been searched a second time.
     searched_again: u64,
 }
@@ -94,12 +97,13 @@ impl InterfoldFollower {
         let contracts = vec![("Interfold", interfold), ("ciphernode registry", registry), ("bonding", bonding)];
         let rpcs = urls.iter().map(Rpc::new).collect::<Result<_, _>>()?;
         Ok(Self {
-            endpoints: Endpoints::new(rpcs, Identity { chain_id, contracts }, max_log_range)?,
+            endpoints: Endpoints::new("interfold", rpcs, Identity { chain_id, contracts }, max_log_range)?,
             history: History::open(deployment, store)?,
             on_progress: Box::new(drop),
             kinds_checked: false,
             last: None,
-            decided: BTreeSet::new(),
+            max_logs: MAX_LOGS,
+            lagging_answers: 0,
             searched_again: 0,
         })
     }
@@ -107,6 +111,15 @@ impl InterfoldFollower {
     /// `report` is called after each range of blocks.
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { on_progress: Box::new(report), ..self }
+    }
+
+    /// A history of more logs is an error.
+    pub fn holding_at_most(self, max_logs: usize) -> Self {
+        Self { max_logs, ..self }
+    }
+
+    pub fn endpoints(&mut self) -> &mut Endpoints {
+        &mut self.endpoints
     }
 
     /// Follows to the head. No request is missing from the result, and none is shown as open that is not. Before
@@ -117,7 +130,7 @@ impl InterfoldFollower {
 
     /// The same, but it looks no further while the finalized block stays as it was.
     pub async fn sync_finalized(&mut self) -> Result<Synced, ChainError> {
-        self.endpoints.leave_if_behind().await;
+        self.review().await;
         let finalized = self.on_any_endpoint(|this| Box::pin(this.endpoints.rpc().finalized())).await?;
         match &self.last {
             Some(last) if last.finalized == finalized => Ok(last.clone()),
@@ -127,6 +140,7 @@ impl InterfoldFollower {
 
     /// As the endpoint has it now, with nothing fetched or checked.
     pub async fn head(&mut self) -> Result<Block, ChainError> {
+        self.review().await;
         self.on_any_endpoint(|this| Box::pin(this.endpoints.rpc().head())).await
     }
 
@@ -145,12 +159,21 @@ impl InterfoldFollower {
         self.endpoints.dropped_logs + self.endpoints.malformed_replies
     }
 
+    async fn review(&mut self) {
+        self.endpoints.review_with(self.history.landmark()).await;
+    }
+
     async fn answer(&mut self, question: Question) -> Result<Synced, ChainError> {
+        self.review().await;
         let mut tries = 1;
         loop {
             match self.on_any_endpoint(|this| Box::pin(this.answer_with_repairs(question))).await {
                 Err(ChainError::Reorganized { .. }) if tries < TRIES_UNDER_REORGS => tries += 1,
-                result => return result,
+                result => {
+                    let is_lagging = matches!(result, Err(ChainError::Lagging { .. }));
+                    self.lagging_answers = if is_lagging { self.lagging_answers.saturating_add(1) } else { 0 };
+                    return result;
+                }
             }
         }
     }
@@ -223,14 +246,15 @@ impl InterfoldFollower {
         let views = Views { rpc, history: &self.history, synced };
         views.check_deployment().await?;
         // One that cannot be rebuilt fails when it is asked for, and holds up no other.
-        let unchecked = synced.replay.requests().iter().filter(|id| !self.decided.contains(*id));
-        let unchecked: Vec<Sortition> = unchecked.filter_map(|&id| sortition(synced, id).ok()).collect();
+        let unchecked = self.history.checked.rest(synced.replay.requests());
+        let unchecked: Vec<Sortition> = unchecked.filter_map(|id| sortition(synced, id).ok()).collect();
         let checks: Vec<_> = unchecked.iter().map(|sortition| views.check_stage(sortition)).collect();
         stream::iter(checks).buffered(LOOKUPS_IN_FLIGHT).try_collect::<()>().await?;
         let is_decided =
             |sortition: &&Sortition| sortition.decided_at.is_some_and(|at| at.block <= synced.finalized.number);
-        self.decided.extend(unchecked.iter().filter(is_decided).map(|sortition| sortition.terms.e3_id));
-        Ok(())
+        let decided = unchecked.iter().filter(is_decided).map(|sortition| sortition.terms.e3_id).collect();
+        self.history.checked.add(synced.replay.requests(), &decided);
+        Ok(self.history.store_before(0)?)
     }
 
     async fn read_receipts(&mut self, rpc: &Rpc, synced: &mut Synced, e3_id: U256) -> Result<(), ChainError> {
@@ -247,10 +271,9 @@ impl InterfoldFollower {
         Err(rpc.malformed("its receipts change each time that they are read"))
     }
 
-    fn start_over(&mut self) -> Result<(), ChainError> {
+    fn rewind(&mut self, finalized: Option<Block>) -> Result<(), ChainError> {
         (self.last, self.searched_again) = (None, 0);
-        self.decided.clear();
-        Ok(self.history.drop_all()?)
+        Ok(self.history.rewind(finalized)?)
     }
 }
 

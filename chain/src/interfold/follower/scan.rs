@@ -9,6 +9,7 @@ use quorate_rules::interfold::Replay;
 
 use super::log::Log;
 use super::{InterfoldFollower, Progress, Synced};
+use crate::follower::MAX_LAGGING_SYNCS;
 use crate::follower::logs::{Filter, InBlock, LOOKUPS_IN_FLIGHT, Logs, Query, RECENT_BLOCKS};
 use crate::follower::ranges::Ranges;
 use crate::interfold::decode::Deployment;
@@ -23,7 +24,10 @@ impl InterfoldFollower {
                 break (finalized, head);
             }
             // A long search must not hang on a head that may be replaced, or whose state is gone by the end.
-            self.require_first_log(&rpc, finalized).await?;
+            // Nor must it move the cursor past logs that the endpoint has pruned.
+            if let Some(landmark) = self.history.landmark() {
+                landmark.require(&rpc).await?;
+            }
             self.search(self.history.next_block(), finalized).await?;
         };
         self.history.tip = Some(head);
@@ -35,7 +39,7 @@ impl InterfoldFollower {
     pub(super) async fn replay(&mut self, rpc: &Rpc, head: Block) -> Result<Arc<Replay>, ChainError> {
         if let Err(reason) = self.history.apply_new_logs() {
             // The false log may be any earlier one.
-            self.start_over()?;
+            self.rewind(None)?;
             return Err(rpc.malformed(reason));
         }
         let seeding = self.history.replay().missing_block_hashes(head.number);
@@ -51,9 +55,14 @@ impl InterfoldFollower {
         'filter: loop {
             let filter = self.history.filter();
             let contracts = filter.addresses.len();
-            let mut ranges =
-                Ranges::new(from, last, move |rpc, query| Box::pin(fetch(rpc, query, filter.clone(), deployment)));
+            let mut ranges = Ranges::new(self.endpoints.rpc(), from, last, move |rpc, query| {
+                Box::pin(fetch(rpc, query, filter.clone(), deployment))
+            });
             while let Some((query, logs)) = ranges.next(&mut self.endpoints).await? {
+                if self.history.len_with(&logs) > self.max_logs {
+                    let endpoint = self.endpoints.rpc().origin();
+                    return Err(ChainError::TooManyLogs { endpoint, limit: self.max_logs });
+                }
                 self.history.merge(logs);
                 // A new provider may have answered within the same range.
                 if self.history.filter().addresses.len() > contracts {
@@ -70,6 +79,7 @@ impl InterfoldFollower {
 
     /// The finalized block and the head, once what is held is known to lie on their chain.
     async fn pick_blocks(&mut self, rpc: &Rpc) -> Result<(Block, Block), ChainError> {
+        self.endpoints.confirm_chain().await?;
         let finalized = rpc.finalized().await?;
         let head = rpc.head().await?;
         let tip_stands = match self.history.tip {
@@ -79,6 +89,13 @@ impl InterfoldFollower {
         if !tip_stands {
             self.history.drop_unfinalized();
             self.drop_all_if_replaced(rpc, head).await?;
+        }
+        // An endpoint may have invented the block that is held. It is given up if no search got to it, or if no
+        // endpoint has had it for long.
+        let is_doubtful =
+            |held: Block| self.history.next_block() <= held.number || self.lagging_answers >= MAX_LAGGING_SYNCS;
+        if self.history.finalized.is_some_and(|held| held.number > head.number && is_doubtful(held)) {
+            self.rewind(Some(finalized))?;
         }
         let finalized = self.history.finalized.filter(|held| held.number > finalized.number).unwrap_or(finalized);
         if head.number < finalized.number {
@@ -95,19 +112,7 @@ impl InterfoldFollower {
             && !rpc.is_canonical(block).await?
         {
             tracing::warn!(block = block.number, "a finalized block was replaced; Interfold's logs are fetched anew");
-            self.start_over()?;
-        }
-        Ok(())
-    }
-
-    /// An endpoint that has pruned old logs may answer with an empty list, and so would move the cursor past them.
-    async fn require_first_log(&self, rpc: &Rpc, head: Block) -> Result<(), ChainError> {
-        let Some(known) = self.history.logs().first() else { return Ok(()) };
-        let block = known.block().number;
-        let query = Query { from: block, to: block, head };
-        let served = fetch(rpc.clone(), query, self.history.filter(), self.history.deployment).await?;
-        if served.events.is_empty() {
-            return Err(ChainError::HidesLogs { endpoint: rpc.origin(), block });
+            self.rewind(None)?;
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use alloy_primitives::{U256, keccak256};
 use parking_lot::Mutex;
 use quorate_chain::interfold::InterfoldFollower;
 use quorate_chain::interfold::decode::Deployment;
-use quorate_chain::interfold::decode::abi::Registry::{CommitteeRandomnessRequested, CommitteeRequested};
 use quorate_chain::interfold::dev::{DevInterfold, NewOperator, Settings};
 use quorate_chain::{ChainError, MemoryEvents};
 use quorate_rules::interfold::{HistoryError, Verdict};
@@ -92,21 +91,7 @@ async fn a_reorg_replaces_the_tail_and_one_below_finality_replaces_everything() 
 async fn a_block_hash_seed_follows_its_block_through_a_reorg() {
     let world = World::start().await;
     let e3_id = world.interfold.request(0).await.unwrap();
-    let requested = world.chain.head().await;
-    let legacy = CommitteeRequested {
-        e3Id: e3_id,
-        entropyBlock: U256::from(requested.number + 1),
-        threshold: [2, 3],
-        requestBlock: U256::from(requested.timestamp),
-        committeeDeadline: U256::from(requested.timestamp + WINDOW),
-        ticketPrice: U256::ONE,
-    }
-    .encode_log_data();
-    world.proxy.edit_logs(move |logs| {
-        for log in logs.iter_mut().filter(|log| is::<CommitteeRandomnessRequested>(log)) {
-            (log["topics"], log["data"]) = (json!(legacy.topics()), json!(legacy.data));
-        }
-    });
+    world.seed_by_next_block(e3_id).await;
     let mut follower = world.follower();
     for secs in [5, 6] {
         assert_eq!(at_head(&follower.sync().await.unwrap(), e3_id).seed(), None);

@@ -18,16 +18,6 @@ fn block_of(log: &Value) -> u64 {
 }
 
 impl World {
-    /// From `eth_getLogs` only: receipts keep them.
-    fn drop_logs(&self, mut is_lost: impl FnMut(&Value) -> bool + Send + 'static) {
-        self.proxy.inject(move |call, mut result| {
-            if call.log_range().is_some() {
-                result.as_array_mut().unwrap().retain(|log| !is_lost(log));
-            }
-            Reply::Result(result)
-        });
-    }
-
     async fn all_logs(&self) -> Vec<Value> {
         let first = U64::from(self.interfold.deployment.first_block);
         self.chain.rpc.request("eth_getLogs", [json!({"fromBlock": first})]).await.unwrap()
@@ -58,7 +48,7 @@ async fn no_single_lost_log_or_block_changes_a_trace() {
         let (block, is_first) = (block_of(&lost), lost["logIndex"] == "0x0");
         for whole_block in [false, true].into_iter().filter(|whole| is_first || !whole) {
             let only = lost.clone();
-            world.drop_logs(move |log| if whole_block { block_of(log) == block } else { *log == only });
+            world.proxy.drop_logs(move |log| if whole_block { block_of(log) == block } else { *log == only });
             match world.trace(e3_id).await {
                 Ok(trace) => assert_eq!(trace, truth, "without {lost}"),
                 Err(error) => {
@@ -86,12 +76,12 @@ async fn a_lost_ticket_neither_frames_an_honest_registry_nor_hides_a_wrong_commi
     // Only the tickets of those who were seated are left, and they give exactly the logged committee.
     let seated: Vec<_> = truth.committee.iter().flat_map(|c| &c.members).map(|m| json!(m.into_word())).collect();
     assert!(winners.iter().any(|winner| !seated.contains(&json!(winner.operator.into_word()))));
-    world.drop_logs(move |log| is::<Registry::TicketSubmitted>(log) && !seated.contains(&log["topics"][2]));
+    world.proxy.drop_logs(move |log| is::<Registry::TicketSubmitted>(log) && !seated.contains(&log["topics"][2]));
     assert_eq!(world.trace(e3_id).await.unwrap(), truth);
 
     world.interfold.drill_wrong_committee(false).await.unwrap();
     let honest = world.form_committee().await;
-    world.drop_logs(is::<Registry::TicketSubmitted>);
+    world.proxy.drop_logs(is::<Registry::TicketSubmitted>);
     assert_eq!(at_head(&world.follower().sync().await.unwrap(), honest).verdict(), Verdict::Differs);
     assert_eq!(world.trace(honest).await.unwrap().verdict(), Verdict::Agrees);
 
@@ -107,7 +97,7 @@ async fn a_log_that_was_lost_once_is_fetched_again_and_stored() {
     let e3_id = world.form_committee().await;
     world.chain.mine(250).await;
     let store = Arc::new(MemoryEvents::default());
-    world.drop_logs(is::<Bonding::TicketBalanceUpdated>);
+    world.proxy.drop_logs(is::<Bonding::TicketBalanceUpdated>);
     let mut follower = world.follower_on(store.clone());
     follower.sync().await.unwrap();
     let error = follower.confirm_pool().await.unwrap_err();
@@ -115,7 +105,7 @@ async fn a_log_that_was_lost_once_is_fetched_again_and_stored() {
 
     world.proxy.heal();
     follower.confirm_pool().await.unwrap();
-    world.drop_logs(is::<Bonding::TicketBalanceUpdated>);
+    world.proxy.drop_logs(is::<Bonding::TicketBalanceUpdated>);
     let restarted = world.follower_on(store).confirm_request(e3_id).await.unwrap();
     assert_eq!(at_head(&restarted, e3_id).verdict(), Verdict::Agrees);
 }
@@ -129,7 +119,7 @@ async fn hidden_old_logs_are_named_and_another_endpoint_makes_up_for_them() {
     world.follower_on(store.clone()).sync().await.unwrap();
     world.chain.mine(200).await;
 
-    world.drop_logs(move |log| block_of(log) < kept_from);
+    world.proxy.drop_logs(move |log| block_of(log) < kept_from);
     assert!(matches!(world.follower().sync().await, Err(ChainError::NoEarlyLog { .. })));
     assert!(matches!(world.follower_on(store).sync().await, Err(ChainError::HidesLogs { .. })));
 
@@ -139,7 +129,7 @@ async fn hidden_old_logs_are_named_and_another_endpoint_makes_up_for_them() {
 
     let requested = world.chain.head().await.number;
     world.interfold.request(0).await.unwrap();
-    world.drop_logs(move |log| block_of(log) > requested);
+    world.proxy.drop_logs(move |log| block_of(log) > requested);
     let error = world.follower().sync().await.unwrap_err().to_string();
     assert!(error.contains("a request number 1, and the logs do not"), "{error}");
 

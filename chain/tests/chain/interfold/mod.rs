@@ -3,12 +3,14 @@
 mod cache;
 mod differential;
 mod following;
+mod long_history;
 mod lost_logs;
 
 use std::sync::Arc;
 
 use alloy_primitives::{Address, U256};
 use alloy_sol_types::SolEvent;
+use quorate_chain::interfold::decode::abi::Registry::{CommitteeRandomnessRequested, CommitteeRequested};
 use quorate_chain::interfold::dev::{DevInterfold, NewOperator, Settings};
 use quorate_chain::interfold::{InterfoldFollower, Synced};
 use quorate_chain::{ChainError, EventStore, MemoryEvents};
@@ -70,6 +72,25 @@ impl World {
         let e3_id = self.open_request().await;
         self.finalize(e3_id).await;
         e3_id
+    }
+
+    /// Makes the request in the head look like one of the generation that is seeded by a block hash.
+    async fn seed_by_next_block(&self, e3_id: U256) {
+        let requested = self.chain.head().await;
+        let legacy = CommitteeRequested {
+            e3Id: e3_id,
+            entropyBlock: U256::from(requested.number + 1),
+            threshold: [2, 3],
+            requestBlock: U256::from(requested.timestamp),
+            committeeDeadline: U256::from(requested.timestamp + WINDOW),
+            ticketPrice: U256::ONE,
+        }
+        .encode_log_data();
+        self.proxy.edit_logs(move |logs| {
+            for log in logs.iter_mut().filter(|log| is::<CommitteeRandomnessRequested>(log)) {
+                (log["topics"], log["data"]) = (json!(legacy.topics()), json!(legacy.data));
+            }
+        });
     }
 
     fn follower(&self) -> InterfoldFollower {

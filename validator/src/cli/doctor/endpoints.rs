@@ -4,7 +4,8 @@ use std::{slice, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use quorate_chain::{
-    ChainError, EventStore, Follower, MemoryEvents, Rpc, Stream, http::origin, interfold::InterfoldFollower,
+    ChainError, Condition, EndpointHealth, EventStore, Follower, MemoryEvents, Rpc, Stream, http::origin,
+    interfold::InterfoldFollower,
 };
 use quorate_proto::{Network, interfold::Deployment};
 use quorate_rules::blocks::Block;
@@ -62,10 +63,19 @@ pub async fn examine(config: &Config, network: &Network) -> Chains {
         }
         let judged =
             urls.iter().zip(answers).map(|(url, answer)| judge(config, url, answer, chain_id, newest, &events));
-        chains.findings.extend(join_all(judged).await.into_iter().flatten());
+        for (index, findings) in join_all(judged).await.into_iter().enumerate() {
+            chains.findings.extend(findings.into_iter().map(|finding| finding.about(format_args!("endpoint {index}"))));
+        }
         chains.best = chains.best.or(best.filter(|_| chain_id == network.chain_id));
     }
     chains
+}
+
+/// What a running node has learnt over time, which one look may miss.
+pub fn as_ranked(endpoints: &[EndpointHealth]) -> impl Iterator<Item = Finding> {
+    let fix = "repair or replace it: the node prefers any that is healthy, and takes this one again once it is";
+    let unwell = endpoints.iter().filter(|endpoint| endpoint.condition != Condition::Healthy);
+    unwell.map(move |endpoint| Finding::warn("ranking", format!("for {}, {endpoint}", endpoint.purpose), fix))
 }
 
 async fn judge(

@@ -35,6 +35,10 @@ impl Finding {
         Self { check, verdict: Verdict::Fail, detail: detail.to_string(), fix: Some(fix.to_string()) }
     }
 
+    pub fn about(self, subject: impl Display) -> Self {
+        Self { detail: format!("{subject}: {}", self.detail), ..self }
+    }
+
     /// A failure with the error's own fix, or else with `fix`.
     pub fn of_error(check: &'static str, error: impl Display, fix: &str) -> Self {
         let text = format!("{error:#}");

@@ -10,7 +10,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{net::TcpStream, time::timeout};
 use url::Url;
 
-use super::{Finding, machine};
+use super::{Finding, endpoints, machine};
 use crate::{
     config::{Config, http_url},
     node::NodeStatus,
@@ -76,6 +76,7 @@ pub async fn node_and_peers(
     let fix = "`quorate status` says more, and `quorate alarm clear` clears an alarm whose cause you know";
     let mut findings: Vec<_> = status.not_ready.iter().map(|reason| Finding::of_error("node", reason, fix)).collect();
     findings.extend(findings.is_empty().then(|| Finding::ok("node", "it runs, and is ready")));
+    findings.extend(endpoints::as_ranked(&status.endpoints));
     findings.push(count_peers(status.duties.peers.len(), status.validators, status.quorum, "are connected"));
     findings
 }
