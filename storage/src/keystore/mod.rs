@@ -79,7 +79,11 @@ enum Cipher {
 impl Keystore {
     /// `path` is the key's EIP-2334 path, or empty if it has none.
     pub fn encrypt(secret: &SecretKey, password: &str, path: &str) -> Self {
-        let (scrypt, key) = Scrypt::fresh(Cost::Standard, &password_bytes(password));
+        Self::encrypt_at(Cost::Standard, secret, password, path)
+    }
+
+    pub fn encrypt_at(cost: Cost, secret: &SecretKey, password: &str, path: &str) -> Self {
+        let (scrypt, key) = Scrypt::fresh(cost, &password_bytes(password));
         let iv = rand::random();
         let mut encrypted = secret.to_bytes();
         apply_cipher(&key, iv, &mut encrypted);
