@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use alloy_primitives::{B256, hex};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use bytes::Bytes;
 use quorate_proto::{
     CertifiedBatch, Malformed, field, to_bytes,
-    wire::{BatchWithBodies, JournalPage, request::Query, response::Answer},
+    wire::{BatchWithBodies, JournalCursor, JournalPage, request::Query, response::Answer},
 };
 use quorate_rules::{duties::Input, sealed::body::is_body_of};
 use tokio::task::block_in_place;
@@ -42,27 +42,44 @@ impl Node {
     }
 
     /// Reads the peer's journal from where we left off, and fetches each batch that we lack.
+    ///
+    /// The journal's end comes first: an open epoch needs the latest snapshot and tables, and has a deadline.
     pub(super) async fn catch_up(self: &Arc<Self>, peer: u32) -> Result<()> {
         let peer_key = self.lineage().node_keys()[peer as usize];
-        for _ in 0..MAX_PAGES {
+        for page in 0..MAX_PAGES {
             let cursor = self.certificates.peer_cursor(peer_key)?;
-            let (roots, next) = match self.ask(peer, Query::Journal(cursor)).await? {
-                Some(Answer::Journal(JournalPage { roots, next: Some(next) })) if roots.len() <= JOURNAL_PAGE => {
-                    (roots, next)
-                }
-                _ => return Err(Malformed(format!("validator {peer}'s journal")).into()),
-            };
-            for root in &roots {
-                let root = field("root", root)?;
-                if !self.certificates.has_root(root)? {
-                    self.fetch_batch(peer, root).await?;
-                }
+            let (roots, next) = self.journal_page(peer, cursor).await?;
+            let is_last = roots.len() < JOURNAL_PAGE;
+            if page == 0 && !is_last {
+                let (_, end) = self.journal_page(peer, JournalCursor { next: u64::MAX, ..next }).await?;
+                let tail = JournalCursor { next: end.next.saturating_sub(JOURNAL_PAGE as u64), ..end };
+                self.fetch_newest_first(peer, &self.journal_page(peer, tail).await?.0).await?;
             }
+            self.fetch_newest_first(peer, &roots).await?;
             if next != cursor {
                 self.certificates.set_peer_cursor(peer_key, next)?;
             }
-            if roots.len() < JOURNAL_PAGE {
+            if is_last {
                 break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn journal_page(&self, peer: u32, from: JournalCursor) -> Result<(Vec<Bytes>, JournalCursor)> {
+        match self.ask(peer, Query::Journal(from)).await? {
+            Some(Answer::Journal(JournalPage { roots, next: Some(next) })) if roots.len() <= JOURNAL_PAGE => {
+                Ok((roots, next))
+            }
+            _ => Err(Malformed(format!("validator {peer}'s journal")).into()),
+        }
+    }
+
+    async fn fetch_newest_first(self: &Arc<Self>, peer: u32, roots: &[Bytes]) -> Result<()> {
+        for root in roots.iter().rev() {
+            let root = field("root", root)?;
+            if !self.certificates.has_root(root)? {
+                self.fetch_batch(peer, root).await?;
             }
         }
         Ok(())
@@ -73,7 +90,8 @@ impl Node {
         let Some(Answer::Batch(BatchWithBodies { batch: Some(signed), bodies })) =
             self.ask(peer, Query::Batch(to_bytes(root))).await?
         else {
-            return Err(bad("it is listed but not served").into());
+            // It may have been pruned since, so this is not held against the peer.
+            bail!("validator {peer} lists the batch {root}, and does not serve it");
         };
         block_in_place(|| {
             let certified = CertifiedBatch::from_wire(&signed)?;
