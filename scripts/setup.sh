@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing to build, to run a local chain, to test ops/, or to lint. Silent when nothing is.
+# Installs what is missing to build, to run a local chain, to test ops/ and the drills, or to lint. Silent when nothing is.
 set -euo pipefail
 
 scripts=$(dirname "${BASH_SOURCE[0]}")
@@ -65,6 +65,8 @@ for purpose; do
         has faketime || install_system faketime faketime libfaketime
         has jq || install_system jq jq jq
         has strace || install_system strace strace strace
+        PATH=$PATH:/usr/sbin:/sbin has ip || install_system iproute2 iproute2 iproute
+        has unshare || install_system util-linux util-linux util-linux
         ;;
     prometheus) print_prometheus ;;
     lint)

@@ -18,7 +18,7 @@ use tracing::level_filters::LevelFilter;
 use crate::{
     Size, Testnet,
     ciphernodes::{self, Script},
-    clock,
+    clock, drill,
     drive::{Driver, Planned},
     feed,
     layout::TESTNET_FILE,
@@ -108,6 +108,8 @@ enum Command {
     Start(Process),
     /// Stop every process, and keep the folder
     Down(Place),
+    /// Put a testnet of its own through a fault; exits 0 only if every promise held
+    Drill(drill::Command),
     #[command(flatten)]
     Feed(feed::Command),
     #[command(hide = true)]
@@ -165,6 +167,7 @@ async fn perform(command: Command) -> Result<()> {
         Command::Stop(Process { place, name }) => Testnet::open(&place.dir)?.stop(&name),
         Command::Start(Process { place, name }) => Testnet::open(&place.dir)?.start(&name).await,
         Command::Down(place) => Testnet::down(&place.dir),
+        Command::Drill(command) => command.run().await,
         Command::Feed(command) => command.run().await,
         Command::Ciphernodes { config } => ciphernodes::run(read_json("the ciphernodes' config", &config)?).await,
         Command::Clock { dir } => clock::run(&dir).await,

@@ -6,6 +6,7 @@ use alloy_primitives::{Address, B256};
 use anyhow::{Context, Result};
 use quorate_chain::dev::Contracts;
 use quorate_proto::{Version, interfold::Deployment, wallet::Wallet};
+use quorate_rules::necter::epoch::EpochLength;
 use serde::{Deserialize, Serialize};
 
 pub use crate::miners::MinerKeys;
@@ -33,6 +34,8 @@ pub struct Description {
     pub ciphernodes: String,
     pub network_file: PathBuf,
     pub projects: Vec<B256>,
+    /// Of the first project.
+    pub epoch_secs: EpochLength,
     pub validators: Vec<Validator>,
 }
 

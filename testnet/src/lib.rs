@@ -5,6 +5,7 @@ pub mod cli;
 pub mod client;
 mod clock;
 mod developer;
+mod drill;
 pub mod drive;
 mod feed;
 mod genesis;

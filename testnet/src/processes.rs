@@ -34,6 +34,11 @@ pub fn command(program: &Path) -> Command {
     command
 }
 
+/// Names this process's namespace of a kind such as `pid` or `net`.
+pub fn namespace(kind: &str) -> String {
+    fs::read_link(format!("/proc/self/ns/{kind}")).unwrap_or_default().display().to_string()
+}
+
 pub fn open_lock(path: &Path) -> Result<File> {
     File::options()
         .read(true)
@@ -90,7 +95,7 @@ impl Processes {
             .stderr(log)
             .process_group(0);
         let mut child = command.spawn().with_context(|| format!("cannot run {}", argv[0].display()))?;
-        fs::write(self.run_file(&format!("{name}.pid")), child.id().to_string())?;
+        fs::write(self.run_file(&format!("{name}.pid")), format!("{} {}", child.id(), namespace("pid")))?;
         std::thread::spawn(move || child.wait());
         Ok(())
     }
@@ -107,7 +112,9 @@ impl Processes {
     pub fn stop_all(&self, spare: Option<&str>) -> Result<()> {
         let commands = self.commands()?;
         let names: Vec<_> = commands.keys().map(String::as_str).filter(|name| Some(*name) != spare).collect();
-        names.iter().try_for_each(|name| self.signal(name, Signal::TERM))?;
+        for signal in [Signal::TERM, Signal::CONT] {
+            names.iter().try_for_each(|name| self.signal(name, signal))?;
+        }
         self.wait_until_gone(&names);
         names.iter().try_for_each(|name| self.kill(name))
     }
@@ -126,16 +133,21 @@ impl Processes {
         )
     }
 
-    fn signal(&self, name: &str, signal: Signal) -> Result<()> {
+    pub fn signal(&self, name: &str, signal: Signal) -> Result<()> {
         if self.is_running(name) {
-            let id = read_text("the process id", &self.run_file(&format!("{name}.pid")))?.parse()?;
             // It may have exited since the lock was seen.
-            let _ = kill_process_group(
-                Pid::from_raw(id).filter(|_| id > 1).context("a stored process id is not valid")?,
-                signal,
-            );
+            let _ = kill_process_group(self.id(name)?, signal);
         }
         Ok(())
+    }
+
+    /// Of its last start.
+    pub fn id(&self, name: &str) -> Result<Pid> {
+        let stored = read_text("the process id", &self.run_file(&format!("{name}.pid")))?;
+        let (id, numbered_in) = stored.split_once(' ').unwrap_or_default();
+        // Here the same number is another program's.
+        ensure!(numbered_in == namespace("pid"), "{name} runs in another process namespace, such as a drill's");
+        id.parse().ok().filter(|id| *id > 1).and_then(Pid::from_raw).context("a stored process id is not valid")
     }
 
     fn wait_until_gone(&self, names: &[&str]) -> bool {

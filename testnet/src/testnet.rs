@@ -16,7 +16,7 @@ use quorate_chain::{Rpc, dev::DevChain, interfold::dev::DevInterfold};
 use crate::{
     ciphernodes,
     client::{Api, eventually},
-    genesis::{Programs, found},
+    genesis::{Programs, Setup, found},
     hub::Activity,
     layout::{Description, MINERS_DIR, MinerKeys, TESTNET_FILE},
     miners::Folder,
@@ -66,6 +66,18 @@ impl Drop for Owner {
     }
 }
 
+pub(crate) fn require_unused(dir: &Path) -> Result<()> {
+    let taken = ["run", TESTNET_FILE, "network.json", "hub", "miners", "ciphernodes", "validator-0"]
+        .iter()
+        .any(|name| dir.join(name).exists());
+    ensure!(
+        !taken,
+        "{} holds a testnet already, and a chain does not outlive `down`\nfix: use a new --dir",
+        dir.display()
+    );
+    Ok(())
+}
+
 /// Waits for `ready`, but not for a process that has exited.
 pub(crate) async fn until_ready<T>(
     processes: &Processes,
@@ -82,15 +94,12 @@ pub(crate) async fn until_ready<T>(
 impl Testnet {
     /// `program` is the `quorate-testnet` binary. Returns once every process is ready and connected.
     pub async fn up(dir: &Path, size: Size, program: PathBuf) -> Result<(Self, Owner)> {
+        Self::up_with(dir, size, &Setup::default(), program).await
+    }
+
+    pub(crate) async fn up_with(dir: &Path, size: Size, setup: &Setup, program: PathBuf) -> Result<(Self, Owner)> {
         let dir = std::path::absolute(dir)?;
-        let taken = ["run", TESTNET_FILE, "network.json", "hub", "miners", "ciphernodes", "validator-0"]
-            .iter()
-            .any(|name| dir.join(name).exists());
-        ensure!(
-            !taken,
-            "{} holds a testnet already, and a chain does not outlive `down`\nfix: use a new --dir",
-            dir.display()
-        );
+        require_unused(&dir)?;
         let programs = Programs::find(program)?;
         fs::create_dir_all(dir.join("run")).with_context(|| format!("cannot create {}", dir.display()))?;
         let processes = Processes::new(&dir);
@@ -98,7 +107,7 @@ impl Testnet {
         lock.lock()?;
         let owner = Owner { processes: Some(processes.clone()), _lock: lock };
         processes.add("clock", &[&programs.testnet, &"clock", &dir])?;
-        write_json(&dir.join(TESTNET_FILE), &found(&dir, size, &programs, &processes).await?)?;
+        write_json(&dir.join(TESTNET_FILE), &found(&dir, size, setup, &programs, &processes).await?)?;
 
         let testnet = Self::open(&dir)?;
         for name in testnet.description.validators.iter().map(|validator| validator.name.as_str()).chain([

@@ -31,7 +31,7 @@ use crate::{
     hub::Faults,
 };
 
-/// Chain time stands still, except as this moves it. It steps by the hour, on which every epoch starts.
+/// Chain time stands still, except as this moves it.
 #[derive(Clone)]
 pub struct Driver<'a> {
     net: &'a Testnet,
@@ -39,6 +39,8 @@ pub struct Driver<'a> {
     epoch_length: EpochLength,
     /// Whether some of the project's bonds change at each beacon time.
     pub churns: bool,
+    /// Validators that are not waited for, such as one that is frozen or cut off.
+    pub excused: Vec<usize>,
     /// How long to wait with no progress.
     pub patience: Duration,
     _clock: Arc<std::fs::File>,
@@ -50,14 +52,20 @@ pub struct Window {
     pub churned: Vec<Churned>,
 }
 
-const EPOCHS: EpochLength = EpochLength::HOUR;
-
 impl<'a> Driver<'a> {
     pub fn new(net: &'a Testnet) -> Result<Self> {
         ensure!(net.is_running("anvil"), "the testnet in {} is down", net.dir.display());
         let project_id = *net.description.projects.first().context("the testnet has no project")?;
         let (patience, _clock) = (Duration::from_secs(30), net.hold_clock()?.into());
-        Ok(Self { net, project_id, epoch_length: EPOCHS, churns: true, patience, _clock })
+        Ok(Self {
+            net,
+            project_id,
+            epoch_length: net.description.epoch_secs,
+            churns: true,
+            excused: Vec::new(),
+            patience,
+            _clock,
+        })
     }
 
     /// Issues the tasks and awaits the certificates of another project.
@@ -77,14 +85,14 @@ impl<'a> Driver<'a> {
     /// Changes some bonds in the beacon block and some in the one after it, and confirms the beacon block.
     pub async fn open_window(&self) -> Result<Window> {
         let now = self.now().await?;
-        let epoch = EPOCHS.epoch_at(now) + 1;
-        let beacon_time = EPOCHS.beacon_time(epoch, PARAMS.beacon_offset_secs);
+        let epoch = self.epoch_length.epoch_at(now) + 1;
+        let beacon_time = self.epoch_length.beacon_time(epoch, PARAMS.beacon_offset_secs);
         let (confirmations, mut churned) = (Settings::default().confirmations, Vec::new());
         if now < beacon_time {
             churned = self.churn(beacon_time).await?;
         }
         // Someone else may have mined part of the window already; the proposal must still be on time.
-        let left = (EPOCHS.start(epoch) - PARAMS.snapshot_lead_secs).saturating_sub(now.max(beacon_time));
+        let left = (self.epoch_length.start(epoch) - PARAMS.snapshot_lead_secs).saturating_sub(now.max(beacon_time));
         let head = self.net.chain.rpc().head().await?.timestamp;
         for block in 1..=confirmations {
             self.net.chain.mine_at(head + block * BLOCK_SECS.min(left / confirmations)).await?;
@@ -99,7 +107,7 @@ impl<'a> Driver<'a> {
     }
 
     pub async fn begin_epoch(&self, epoch: u64) -> Result<()> {
-        let time = EPOCHS.start(epoch).max(self.now().await?);
+        let time = self.epoch_length.start(epoch).max(self.now().await?);
         self.net.chain.mine_at(time).await?;
         // Otherwise a task submitted straight away could still land in the epoch before.
         if self.net.is_running("hub") { self.await_hub(time).await } else { Ok(()) }
@@ -129,7 +137,8 @@ impl<'a> Driver<'a> {
     /// Waits until no validator that answers lacks anything, nor the Hub if it answers.
     async fn await_everywhere(&self, lacking: impl AsyncFn(&Api) -> Result<Lacking>) -> Result<()> {
         let names = self.net.description.validators.iter().map(|validator| validator.name.as_str());
-        let observers: Vec<_> = names.zip(&self.net.validators).chain([("hub", &self.net.hub)]).collect();
+        let awaited = names.zip(&self.net.validators).enumerate().filter(|(index, _)| !self.excused.contains(index));
+        let observers: Vec<_> = awaited.map(|(_, observer)| observer).chain([("hub", &self.net.hub)]).collect();
         let (mut least, mut progressed) = (vec![usize::MAX; observers.len()], Instant::now());
         loop {
             let asked = Instant::now();
@@ -141,7 +150,7 @@ impl<'a> Driver<'a> {
                     (*least, progressed) = (waiting, Instant::now());
                 }
             }
-            let any_validator = answers[..self.net.validators.len()].iter().any(Option::is_some);
+            let any_validator = answers[..answers.len() - 1].iter().any(Option::is_some);
             let settled = any_validator && answers.iter().flatten().all(|answer| answer.waiting == 0);
             if settled || progressed.elapsed() > self.patience {
                 ensure!(any_validator, "no validator answers");

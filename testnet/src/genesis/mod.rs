@@ -3,9 +3,10 @@
 mod interfold;
 mod ports;
 mod programs;
+mod setup;
 mod validators;
 
-use std::path::Path;
+use std::{net::SocketAddr, path::Path};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
@@ -21,8 +22,9 @@ use quorate_chain::{
     founding::{Deployer, Record},
 };
 use quorate_proto::{Hub, Version};
-use quorate_rules::necter::{amount::Amount, params::PARAMS};
+use quorate_rules::necter::{amount::Amount, consensus::Consensus, params::PARAMS};
 use serde_json::Value;
+pub use setup::{Host, Setup};
 
 use self::{interfold::deploy_interfold, ports::Ports, validators::init_validator};
 use crate::{
@@ -42,16 +44,25 @@ const NAME: &str = "quorate-testnet";
 const CHAIN_ID: u64 = 31337;
 
 /// Starts every process, and returns before they are ready.
-pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Processes) -> Result<Description> {
+pub async fn found(
+    dir: &Path,
+    size: Size,
+    setup: &Setup,
+    programs: &Programs,
+    processes: &Processes,
+) -> Result<Description> {
     let mut ports = Ports::claim()?;
-    let (chain_at, hub_at, miners_at, ciphernodes_at) = (ports.next()?, ports.next()?, ports.next()?, ports.next()?);
-    let validators_at = (0..size.validators).map(|_| Ok((ports.next()?, ports.next()?))).collect::<Result<Vec<_>>>()?;
+    let mut at = |ip| ports.next().map(|free| SocketAddr::from((ip, free.port())));
+    let (chain_at, hub_at, miners_at, ciphernodes_at) =
+        (at(setup.services)?, at(setup.services)?, at(setup.services)?, at(setup.services)?);
+    let ips = (0..size.validators as usize).map(|index| setup.hosts.get(index).map_or(setup.services, |host| host.ip));
+    let validators_at = ips.map(|ip| Ok((at(ip)?, at(ip)?))).collect::<Result<Vec<_>>>()?;
     let (chain_rpc, hub_url, network_file) =
         (format!("http://{chain_at}"), format!("http://{hub_at}"), dir.join("network.json"));
 
-    // The project takes effect an hour after it is registered, which is then the present hour.
-    let hour = unix_time() / 3600 * 3600;
-    let genesis_time = hour - PARAMS.activation_delay_secs;
+    // The project takes effect an hour after it is registered, which is then the start of the present epoch.
+    let start = setup.epoch_length.start(setup.epoch_length.epoch_at(unix_time()));
+    let genesis_time = start - PARAMS.activation_delay_secs;
     let (port, time, chain_id) = (chain_at.port().to_string(), genesis_time.to_string(), CHAIN_ID.to_string());
     processes.add(
         "anvil",
@@ -67,7 +78,7 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
             &"--prune-history",
             &"128",
             &"--host",
-            &"127.0.0.1",
+            &setup.services.to_string(),
             &"--quiet",
         ],
     )?;
@@ -85,7 +96,8 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         anyhow::Ok((account, record, contracts, deploy_interfold(&chain).await?))
     };
     let inits = validators_at.iter().enumerate().map(|(index, &(api, p2p))| {
-        init_validator(&programs.quorate, dir.join(format!("run/key-{index}")), &network_file, &chain_rpc, api, p2p)
+        let dir = dir.join(format!("run/key-{index}"));
+        init_validator(&programs.quorate, dir, &network_file, &chain_rpc, (api, p2p), setup)
     });
     let inits = futures::stream::iter(inits).buffered(4).try_collect::<Vec<_>>();
     let ((mut account, record, contracts, (interfold, operators)), mut inits) = tokio::try_join!(on_chain, inits)?;
@@ -107,9 +119,10 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
     write_json(&network_file, &network)?;
 
     let publisher = Publisher { chain: &chain, contracts: &contracts, network: &network, verifier };
-    let project = publisher.register(sample::SLUG, Amount::tokens(1_000_000), |_| {}).await?.signed;
+    let with_length = |consensus: &mut Consensus| consensus.work.epoch_secs = setup.epoch_length;
+    let project = publisher.register(sample::SLUG, Amount::tokens(1_000_000), with_length).await?.signed;
     chain.set_ether(hub_keys.slasher, Amount::tokens(1000).0).await?;
-    chain.mine_at(hour).await?;
+    chain.mine_at(start).await?;
     publisher.bond(project.project_id, &miners).await?;
     // Also sets the step for blocks that anyone else mines, which would otherwise follow the wall clock.
     chain.mine(1, 12).await?;
@@ -120,14 +133,16 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         testnet, &"hub", &"run", &"--dir", &hub_dir, &"--network", &network_file, &"--rpc-url", &chain_rpc,
         &"--listen", &hub_at_text, &"--poll-ms", &"100", &"--drills",
     ])?;
-    for validator in &validators {
-        processes.add(&validator.name, &[&programs.quorate, &"run", &"--config", &validator.config])?;
+    for (init, validator) in inits.iter().zip(&validators) {
+        let launcher = setup.hosts.iter().filter(|host| init.api.ip() == host.ip).flat_map(|host| &host.launcher);
+        let run: [&dyn AsRef<Path>; _] = [&programs.quorate, &"run", &"--config", &validator.config];
+        processes.add(&validator.name, &launcher.map(|word| word as _).chain(run).collect::<Vec<_>>())?;
     }
     let hub = Api::new(&hub_url)?;
     until_ready(processes, "hub", async || hub.post_bytes::<Value>("/v1/modules", module.to_hbc()).await).await?;
     hub.post::<Value>("/v1/projects", &project).await?;
     for miner in &miners {
-        miner.bind(&hub, &network, hour).await?;
+        miner.bind(&hub, &network, start).await?;
     }
     processes.add(
         "miners",
@@ -157,6 +172,7 @@ pub async fn found(dir: &Path, size: Size, programs: &Programs, processes: &Proc
         ciphernodes: format!("http://{ciphernodes_at}"),
         network_file,
         projects: vec![project.project_id],
+        epoch_secs: setup.epoch_length,
         validators,
     })
 }

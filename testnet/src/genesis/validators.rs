@@ -7,11 +7,16 @@ use std::{
 
 use alloy_primitives::{Address, U256};
 use anyhow::{Result, ensure};
-use quorate::founding::Card;
+use quorate::{
+    files::{read_text, write_json},
+    founding::Card,
+};
 use quorate_chain::dev::DevChain;
 use quorate_proto::Member;
+use quorate_storage::keystore::{Cost, Keystore, Mnemonic};
 use serde::Deserialize;
 
+use super::Setup;
 use crate::{layout::Validator, processes::command};
 
 /// 100 ether, in wei.
@@ -30,8 +35,8 @@ pub async fn init_validator(
     dir: PathBuf,
     network_file: &Path,
     chain_rpc: &str,
-    api: SocketAddr,
-    p2p: SocketAddr,
+    (api, p2p): (SocketAddr, SocketAddr),
+    setup: &Setup,
 ) -> Result<Initialized> {
     let mut init = tokio::process::Command::from(command(quorate));
     init.args([
@@ -44,15 +49,26 @@ pub async fn init_validator(
         "--p2p-listen",
         &p2p.to_string(),
     ]);
+    init.args(&setup.settings);
     let output = init.arg("--dir").arg(&dir).arg("--network").arg(network_file).kill_on_drop(true).output().await?;
     ensure!(output.status.success(), "`quorate init` failed: {}", String::from_utf8_lossy(&output.stderr));
+    if setup.has_light_keystores {
+        lighten_keystore(&dir)?;
+    }
     Ok(Initialized { keys: serde_json::from_slice(&output.stdout)?, dir, api, p2p })
+}
+
+/// The usual cost is a second of each start, and guards nothing here: the password is random, and lies beside it.
+fn lighten_keystore(dir: &Path) -> Result<()> {
+    let (secret, path) = Mnemonic::parse(&read_text("the mnemonic", &dir.join("mnemonic.txt"))?)?.validator_key();
+    let password = read_text("the password", &dir.join("password.txt"))?;
+    write_json(&dir.join("keystore.json"), &Keystore::encrypt_at(Cost::Light, &secret, &password, &path))
 }
 
 pub struct Initialized {
     pub keys: Keys,
     dir: PathBuf,
-    api: SocketAddr,
+    pub api: SocketAddr,
     p2p: SocketAddr,
 }
 
