@@ -21,6 +21,7 @@ mod field;
 mod identity;
 pub mod interfold;
 mod lineage;
+mod lists;
 pub mod merkle;
 mod network;
 pub mod schema;
@@ -35,6 +36,7 @@ pub use claim::{Claim, ClaimKey, Kind, epoch_subject, round_subject};
 pub use field::{Malformed, Version, field, hash_parts, to_bytes, word};
 pub use identity::Identity;
 pub use lineage::{BadHandover, Handover, Handovers, Lineage};
+pub use lists::{MAX_DOCUMENT_ITEMS, MAX_RESPONSE_ITEMS};
 pub use network::{Hub, Network, NoHub, network_id};
 pub use set::{MAX_MEMBERS, Member, SetError, ValidatorSet, quorum};
 

@@ -4,7 +4,7 @@ use alloy_primitives::{Address, B256, keccak256};
 use bytes::Bytes;
 use prost::Message;
 
-use crate::{Malformed, field, hash_parts, to_bytes, wallet};
+use crate::{Malformed, field, hash_parts, lists, to_bytes, wallet};
 
 include!(concat!(env!("OUT_DIR"), "/quorate.sealed.v1.rs"));
 
@@ -13,6 +13,11 @@ pub const MAX_SEALED_BYTES: usize = 16 << 20;
 
 pub trait Document: Message + Default {
     const TAG: &[u8];
+
+    /// Refuses a document that would take far more memory than bytes.
+    fn check_lists(_document: &[u8]) -> Result<(), Malformed> {
+        Ok(())
+    }
 
     fn seal(&self, network_id: B256, hub: &wallet::Wallet) -> Bytes {
         let document = self.encode_to_vec();
@@ -31,6 +36,7 @@ pub trait Document: Message + Default {
         if wallet::digest_signer(digest, &field("signature", &signature)?) != Some(hub) {
             return Err(Malformed(format!("a document that the Hub's key {hub} did not seal")));
         }
+        Self::check_lists(&document)?;
         Ok(Self::decode(document)?)
     }
 
@@ -42,10 +48,18 @@ pub trait Document: Message + Default {
 
 impl Document for Proposal {
     const TAG: &[u8] = b"quorate-proposal-v1";
+
+    fn check_lists(document: &[u8]) -> Result<(), Malformed> {
+        lists::check(document, lists::PROPOSAL, lists::MAX_DOCUMENT_ITEMS)
+    }
 }
 
 impl Document for Submission {
     const TAG: &[u8] = b"quorate-submission-v1";
+
+    fn check_lists(document: &[u8]) -> Result<(), Malformed> {
+        lists::check(document, lists::SUBMISSION, lists::MAX_DOCUMENT_ITEMS)
+    }
 }
 
 impl Document for Close {

@@ -6,6 +6,7 @@ mod ed25519;
 mod evidence;
 mod golden;
 mod lineage;
+mod lists;
 mod merkle;
 mod sealed;
 mod sets;

@@ -1,6 +1,6 @@
 //! Canonical JSON: no whitespace, keys ascending by code point, and only integers that every language reads alike.
 
-use std::{collections::BTreeMap, fmt};
+use std::{cell::Cell, collections::BTreeMap, fmt};
 
 use alloy_primitives::{B256, keccak256};
 use serde::{
@@ -14,6 +14,10 @@ use super::{Code, Invalid};
 pub const MAX_INTEGER: u64 = (1 << 53) - 1;
 /// The root is at depth 0.
 pub const MAX_DEPTH: usize = 64;
+/// In memory a value takes many times its text, and an array or object more still. The largest snapshot has 65,536
+/// objects, of under 16 values each.
+pub const MAX_VALUES: usize = 1 << 21;
+pub const MAX_CONTAINERS: usize = 1 << 18;
 
 /// A type whose plain JSON is canonical, so hashing it builds no tree: it declares its fields in ascending order.
 pub trait Canonical: Serialize {
@@ -29,7 +33,7 @@ pub trait Canonical: Serialize {
 impl Canonical for B256 {}
 impl<T: Canonical> Canonical for [T] {}
 
-/// Refuses floats, exponents, `-0`, large integers, lone surrogates, duplicate keys and deep nesting.
+/// Refuses floats, exponents, `-0`, large integers, lone surrogates, duplicate keys, deep nesting and too many values.
 pub fn parse(text: &[u8]) -> Result<Value, Invalid> {
     let mut reader = serde_json::Deserializer::from_slice(text);
     let value = deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
@@ -38,7 +42,7 @@ pub fn parse(text: &[u8]) -> Result<Value, Invalid> {
 
 /// As [`parse`], for a free-form field of a struct.
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
-    Strict { depth: 0 }.deserialize(deserializer)
+    Strict { depth: 0, values: &Cell::new(0), containers: &Cell::new(0) }.deserialize(deserializer)
 }
 
 /// The canonical text of any value.
@@ -97,17 +101,32 @@ fn compare(path: &str, left: Option<&Value>, right: Option<&Value>, limit: usize
 }
 
 #[derive(Clone, Copy)]
-struct Strict {
+struct Strict<'a> {
     depth: usize,
+    values: &'a Cell<usize>,
+    containers: &'a Cell<usize>,
 }
 
-impl<'de> DeserializeSeed<'de> for Strict {
+impl Strict<'_> {
+    /// For the values inside an array or object.
+    fn inside<E: Error>(self) -> Result<Self, E> {
+        count(self.containers, MAX_CONTAINERS, "arrays and objects")?;
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
+}
+
+fn count<E: Error>(seen: &Cell<usize>, most: usize, what: &str) -> Result<(), E> {
+    if seen.replace(seen.get() + 1) < most { Ok(()) } else { Err(E::custom(format!("more than {most} {what}"))) }
+}
+
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         if self.depth > MAX_DEPTH {
             return Err(D::Error::custom(format!("nested more than {MAX_DEPTH} deep")));
         }
+        count(self.values, MAX_VALUES, "values")?;
         deserializer.deserialize_any(self)
     }
 }
@@ -116,7 +135,7 @@ fn integer<E: Error>(magnitude: u64, value: Value) -> Result<Value, E> {
     if magnitude > MAX_INTEGER { Err(E::custom(format!("the integer {value} is beyond 2^53-1"))) } else { Ok(value) }
 }
 
-impl<'de> Visitor<'de> for Strict {
+impl<'de> Visitor<'de> for Strict<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -144,8 +163,8 @@ impl<'de> Visitor<'de> for Strict {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = seq.next_element_seed(Self { depth: self.depth + 1 })? {
+        let (inside, mut items) = (self.inside()?, Vec::new());
+        while let Some(item) = seq.next_element_seed(inside)? {
             items.push(item);
         }
         Ok(items.into())
@@ -153,12 +172,12 @@ impl<'de> Visitor<'de> for Strict {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         // Sorted here, since any crate in a build can make serde_json keep insertion order.
-        let mut entries = BTreeMap::new();
+        let (inside, mut entries) = (self.inside()?, BTreeMap::new());
         while let Some(key) = map.next_key::<String>()? {
             if entries.contains_key(&key) {
                 return Err(A::Error::custom(format!("the key {key:?} appears twice")));
             }
-            entries.insert(key, map.next_value_seed(Self { depth: self.depth + 1 })?);
+            entries.insert(key, map.next_value_seed(inside)?);
         }
         Ok(Value::Object(entries.into_iter().collect()))
     }

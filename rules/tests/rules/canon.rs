@@ -106,3 +106,12 @@ fn an_amount_has_one_spelling() {
         assert!(text.parse::<Amount>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn a_text_of_too_many_values_is_refused() {
+    let list = |item: &str, count| canon::parse(format!("[{}]", vec![item; count].join(",")).as_bytes()).map(drop);
+    for (item, most) in [("0", canon::MAX_VALUES), ("[]", canon::MAX_CONTAINERS), ("{}", canon::MAX_CONTAINERS)] {
+        assert_eq!(list(item, most - 1), Ok(()));
+        assert!(list(item, most).unwrap_err().reason.contains(&format!("more than {most}")));
+    }
+}
