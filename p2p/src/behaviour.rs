@@ -2,73 +2,56 @@
 
 use std::{error::Error, time::Duration};
 
-use alloy_primitives::{B256, keccak256};
+use alloy_primitives::B256;
 use libp2p::{
     StreamProtocol, Swarm, SwarmBuilder,
     allow_block_list::{self, AllowedPeers},
     connection_limits::{self, ConnectionLimits},
-    gossipsub::{
-        self, IdentTopic, IdentityTransform, MessageAuthenticity, MessageId, ValidationMode,
-        WhitelistSubscriptionFilter,
-    },
     identity::Keypair,
-    noise, ping,
+    ping,
     request_response::{self, ProtocolSupport},
     swarm::NetworkBehaviour,
-    tcp, yamux,
 };
+use quorate_limits::descriptors;
 use quorate_proto::ed25519::NodeKey;
 
-use crate::codec::Codec;
-
-/// For a whole frame, which may hold several attestations and gossipsub's own control messages.
-const MAX_GOSSIP_BYTES: usize = 64 << 10;
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+use crate::{codec::Codec, gossip::Gossip, limits, transport};
 
 #[derive(NetworkBehaviour)]
 pub(crate) struct Behaviour {
     pub members: allow_block_list::Behaviour<AllowedPeers>,
     limits: connection_limits::Behaviour,
     ping: ping::Behaviour,
-    pub gossip: gossipsub::Behaviour<IdentityTransform, WhitelistSubscriptionFilter>,
+    pub gossip: Gossip,
     pub requests: request_response::Behaviour<Codec>,
 }
 
-pub(crate) fn swarm(network_id: B256, key: &NodeKey) -> Result<(Swarm<Behaviour>, IdentTopic), Box<dyn Error>> {
-    let topic = IdentTopic::new(format!("/quorate/{network_id}/attestations/1"));
-    // An attestation carries its own proof of origin. Gossipsub would check a signature on every copy that the mesh
-    // brings; with ids by content, copies are dropped first.
-    let gossip_config = gossipsub::ConfigBuilder::default()
-        .validation_mode(ValidationMode::Anonymous)
-        .message_id_fn(|message| MessageId::new(&keccak256(&message.data)[..20]))
-        .validate_messages()
-        .max_transmit_size(MAX_GOSSIP_BYTES)
-        .heartbeat_initial_delay(Duration::from_millis(100))
-        .build()?;
-    let only_ours = WhitelistSubscriptionFilter([topic.hash()].into());
-    let mut gossip =
-        gossipsub::Behaviour::new_with_subscription_filter(MessageAuthenticity::Anonymous, gossip_config, only_ours)?;
-    gossip.subscribe(&topic)?;
-
-    let limits =
-        ConnectionLimits::default().with_max_established_per_peer(Some(4)).with_max_pending_incoming(Some(128));
+pub(crate) fn swarm(network_id: B256, key: &NodeKey) -> Result<Swarm<Behaviour>, Box<dyn Error>> {
+    let handshakes = descriptors::handshakes();
+    // A displaced handshake keeps its socket until its task next runs, so those are limited too.
+    let connections = ConnectionLimits::default()
+        .with_max_established_per_peer(Some(limits::LINKS_PER_PEER))
+        .with_max_pending_incoming(Some(2 * handshakes as u32));
     let protocol = StreamProtocol::try_from_owned(format!("/quorate/{network_id}/catch-up/1"))?;
-    let request_config =
-        request_response::Config::default().with_request_timeout(REQUEST_TIMEOUT).with_max_concurrent_streams(16);
+    let request_config = request_response::Config::default()
+        .with_request_timeout(limits::REQUEST_TIMEOUT)
+        .with_max_concurrent_streams(limits::REQUESTS_TO_PEER + limits::REQUESTS_FROM_PEER);
     let behaviour = Behaviour {
         members: Default::default(),
-        limits: connection_limits::Behaviour::new(limits),
+        limits: connection_limits::Behaviour::new(connections),
         ping: ping::Behaviour::default(),
-        gossip,
+        gossip: Gossip::new(network_id)?,
         requests: request_response::Behaviour::new([(protocol, ProtocolSupport::Full)], request_config),
     };
-    let swarm = SwarmBuilder::with_existing_identity(Keypair::ed25519_from_bytes(key.seed().0)?)
+    let identity = Keypair::ed25519_from_bytes(key.seed().0)?;
+    let transport = transport::new(&identity, handshakes)?;
+    Ok(SwarmBuilder::with_existing_identity(identity)
         .with_tokio()
-        .with_tcp(tcp::Config::default().nodelay(true), noise::Config::new, yamux::Config::default)?
+        .with_other_transport(|_| transport)?
         .with_dns()?
         .with_behaviour(|_| behaviour)?
         // Members stay connected however quiet the network is; pings find the links that died.
         .with_swarm_config(|config| config.with_idle_connection_timeout(Duration::from_secs(u32::MAX.into())))
-        .build();
-    Ok((swarm, topic))
+        .with_connection_timeout(limits::HANDSHAKE_TIMEOUT)
+        .build())
 }

@@ -2,15 +2,24 @@
 
 use std::io;
 
+use bytes::Bytes;
 use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use libp2p::{StreamProtocol, request_response};
 
-const MAX_REQUEST_BYTES: usize = 1024;
-/// Twice the largest snapshot's entries.
-pub const MAX_RESPONSE_BYTES: usize = 64 << 20;
+use crate::limits;
 
+#[derive(Debug)]
+pub(crate) struct Request {
+    pub bytes: Vec<u8>,
+    /// Not sent: it limits what we read in reply.
+    pub response_limit: usize,
+}
+
+/// Each stream has a copy of its own.
 #[derive(Clone, Default)]
-pub(crate) struct Codec;
+pub(crate) struct Codec {
+    response_limit: usize,
+}
 
 async fn read_to_end(stream: impl AsyncRead + Unpin, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -22,39 +31,40 @@ async fn read_to_end(stream: impl AsyncRead + Unpin, limit: usize) -> io::Result
 
 impl request_response::Codec for Codec {
     type Protocol = StreamProtocol;
-    type Request = Vec<u8>;
-    type Response = Vec<u8>;
+    type Request = Request;
+    type Response = Bytes;
 
     async fn read_request<T: AsyncRead + Unpin + Send>(
         &mut self,
         _: &StreamProtocol,
         io: &mut T,
-    ) -> io::Result<Vec<u8>> {
-        read_to_end(io, MAX_REQUEST_BYTES).await
+    ) -> io::Result<Request> {
+        Ok(Request { bytes: read_to_end(io, limits::REQUEST_BYTES).await?, response_limit: 0 })
     }
 
     async fn read_response<T: AsyncRead + Unpin + Send>(
         &mut self,
         _: &StreamProtocol,
         io: &mut T,
-    ) -> io::Result<Vec<u8>> {
-        read_to_end(io, MAX_RESPONSE_BYTES).await
+    ) -> io::Result<Bytes> {
+        read_to_end(io, self.response_limit).await.map(Bytes::from)
     }
 
     async fn write_request<T: AsyncWrite + Unpin + Send>(
         &mut self,
         _: &StreamProtocol,
         io: &mut T,
-        bytes: Vec<u8>,
+        request: Request,
     ) -> io::Result<()> {
-        io.write_all(&bytes).await
+        self.response_limit = request.response_limit.min(limits::RESPONSE_BYTES);
+        io.write_all(&request.bytes).await
     }
 
     async fn write_response<T: AsyncWrite + Unpin + Send>(
         &mut self,
         _: &StreamProtocol,
         io: &mut T,
-        bytes: Vec<u8>,
+        bytes: Bytes,
     ) -> io::Result<()> {
         io.write_all(&bytes).await
     }

@@ -2,97 +2,119 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    time::Duration,
-};
-
-use futures::StreamExt;
-use libp2p::{
-    PeerId, Swarm,
-    gossipsub::{self, IdentTopic},
-    ping,
-    request_response::{self, Message, OutboundRequestId},
-    swarm::{SwarmEvent, dial_opts::DialOpts},
-};
-use tokio::{
-    sync::{mpsc, oneshot, watch},
     time::Instant,
 };
 
+use bytes::Bytes;
+use futures::StreamExt;
+use libp2p::{
+    PeerId, Swarm,
+    gossipsub::{self, MessageAcceptance},
+    ping,
+    request_response::{self, Message, OutboundRequestId},
+    swarm::{DialError, SwarmEvent, dial_opts::DialOpts},
+};
+use quorate_limits::{Allowance, holding};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
+
 use crate::{
-    Command, Event, Reply, Ticket,
+    Answer, Command, Event, Reply, Ticket, Verdict,
+    addresses::{Addresses, FIRST_REDIAL},
     behaviour::{Behaviour, BehaviourEvent},
+    codec::Request,
+    limits,
     peers::Peers,
 };
 
-const FIRST_REDIAL: Duration = Duration::from_millis(500);
-const SLOWEST_REDIAL: Duration = Duration::from_secs(8);
-
 pub(crate) struct Driver {
     swarm: Swarm<Behaviour>,
-    topic: IdentTopic,
     peers: Peers,
-    events: mpsc::Sender<Event>,
+    addresses: Addresses,
     connected: watch::Sender<BTreeSet<u32>>,
-    answers: HashMap<OutboundRequestId, oneshot::Sender<Result<Vec<u8>, String>>>,
-    /// When to dial next, and the pause that led there.
-    redials: HashMap<PeerId, (Instant, Duration)>,
+    answers: HashMap<OutboundRequestId, (Answer, OwnedSemaphorePermit)>,
+    publishing: Allowance,
 }
 
 impl Driver {
-    pub fn new(
-        swarm: Swarm<Behaviour>,
-        topic: IdentTopic,
-        peers: Peers,
-        events: mpsc::Sender<Event>,
-        connected: watch::Sender<BTreeSet<u32>>,
-    ) -> Self {
-        Self { swarm, topic, peers, events, connected, answers: HashMap::new(), redials: HashMap::new() }
+    pub fn new(swarm: Swarm<Behaviour>, addresses: Addresses, connected: watch::Sender<BTreeSet<u32>>) -> Self {
+        let (peers, answers, publishing) = Default::default();
+        Self { swarm, peers, addresses, connected, answers, publishing }
     }
 
-    pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
+    pub async fn run(mut self, mut commands: mpsc::Receiver<Command>, events: mpsc::Sender<Event>) {
         let mut redial = tokio::time::interval(FIRST_REDIAL);
+        redial.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
+            let has_mail = !self.swarm.behaviour().gossip.inbox.is_empty();
             tokio::select! {
                 command = commands.recv() => match command {
                     Some(command) => self.on_command(command),
                     None => return,
                 },
+                Ok(room) = events.reserve(), if has_mail => {
+                    if let Some(event) = self.swarm.behaviour_mut().gossip.inbox.pop() {
+                        room.send(event);
+                    }
+                }
                 event = self.swarm.select_next_some() => self.on_event(event),
-                now = redial.tick() => self.dial_missing(now),
+                _ = redial.tick() => self.dial_missing(),
             }
+            // Libp2p's channels never make a busy task yield.
+            tokio::task::coop::consume_budget().await;
         }
     }
 
     fn on_command(&mut self, command: Command) {
         match command {
             Command::Admit(members) => {
-                let before = std::mem::take(&mut self.peers.numbers);
-                self.peers.admit(&members);
-                for (id, number) in before.into_iter().filter(|(id, _)| !self.peers.numbers.contains_key(id)) {
+                for (id, removed) in self.peers.admit(&members) {
                     self.swarm.behaviour_mut().members.disallow_peer(id);
-                    self.connected.send_if_modified(|peers| peers.remove(&number));
+                    self.connected.send_if_modified(|peers| peers.remove(&removed.number));
                 }
-                self.peers.numbers.keys().for_each(|&id| _ = self.swarm.behaviour_mut().members.allow_peer(id));
-                self.dial_missing(Instant::now());
+                self.peers.members.keys().for_each(|&id| _ = self.swarm.behaviour_mut().members.allow_peer(id));
+                self.dial_missing();
             }
-            Command::Publish(bytes) => {
-                // The duties resend until there is a certificate, so a lost message needs no care here.
-                if let Err(error) = self.swarm.behaviour_mut().gossip.publish(self.topic.hash(), bytes) {
-                    tracing::debug!(%error, "gossip not sent");
-                }
-            }
-            Command::Judge(Ticket(id, source), verdict) => {
-                self.swarm.behaviour_mut().gossip.report_message_validation_result(&id, &source, verdict);
-            }
-            Command::Request { peer, bytes, answer } => {
-                if let Some(id) = self.peers.ids.get(&peer).filter(|id| self.swarm.is_connected(id)) {
-                    self.answers.insert(self.swarm.behaviour_mut().requests.send_request(id, bytes), answer);
-                }
-            }
-            Command::Respond(Reply(channel), bytes) => {
-                drop(self.swarm.behaviour_mut().requests.send_response(channel, bytes))
+            Command::Publish(bytes) => self.publish(bytes),
+            Command::Judge(ticket, verdict) => self.judge(ticket, verdict),
+            Command::Request { peer, request, answer } => self.request(peer, request, answer),
+            Command::Respond(Reply(channel, permit), bytes) => {
+                drop(self.swarm.behaviour_mut().requests.send_response(channel, holding(bytes, permit)))
             }
         }
+    }
+
+    /// The duties resend until there is a certificate, so a lost message needs no care here.
+    fn publish(&mut self, bytes: Vec<u8>) {
+        let gossip = &mut self.swarm.behaviour_mut().gossip;
+        if !self.publishing.spend(Instant::now(), limits::PUBLISHED, 1) {
+            tracing::debug!("gossip not sent: it is more than peers take");
+        } else if let Err(error) = gossip.inner.publish(gossip.topic.clone(), bytes) {
+            tracing::debug!(%error, "gossip not sent");
+        }
+    }
+
+    fn judge(&mut self, Ticket(id, source): Ticket, verdict: Verdict) {
+        let gossip = &mut self.swarm.behaviour_mut().gossip;
+        let share = limits::FORWARDED.divided(self.peers.forwarding.len() as u32);
+        let mut has_share =
+            |author| self.peers.forwarding.get_mut(&author).is_some_and(|left| left.spend(Instant::now(), share, 1));
+        let acceptance = match verdict {
+            Verdict::By(author) if has_share(author) => MessageAcceptance::Accept,
+            Verdict::By(_) | Verdict::Unknown => MessageAcceptance::Ignore,
+            Verdict::Invalid => {
+                gossip.charge(source, limits::PENALTY);
+                MessageAcceptance::Reject
+            }
+        };
+        gossip.inner.report_message_validation_result(&id, &source, acceptance);
+    }
+
+    fn request(&mut self, peer: u32, request: Request, answer: Answer) {
+        let Some(id) = self.peers.ids.get(&peer).filter(|id| self.swarm.is_connected(id)) else { return };
+        let Ok(permit) = self.peers.members[id].our_requests.clone().try_acquire_owned() else {
+            return drop(answer.send(Err(format!("{} earlier requests are unanswered", limits::REQUESTS_TO_PEER))));
+        };
+        self.answers.insert(self.swarm.behaviour_mut().requests.send_request(id, request), (answer, permit));
     }
 
     fn on_event(&mut self, event: SwarmEvent<BehaviourEvent>) {
@@ -106,6 +128,14 @@ impl Driver {
             // Gossipsub tells a peer its topics on the first connection only. A peer that restarted and came back
             // before its old link was seen to be dead would never hear them, so we start afresh.
             SwarmEvent::ConnectionClosed { peer_id, .. } => drop(self.swarm.disconnect_peer_id(peer_id)),
+            SwarmEvent::OutgoingConnectionError {
+                peer_id: Some(id),
+                error: DialError::WrongPeerId { address, obtained },
+                ..
+            } => {
+                tracing::warn!("the peer address {address} is wrong: {obtained} answers there");
+                self.addresses.set_aside(&id, &address, Instant::now());
+            }
             SwarmEvent::OutgoingConnectionError { peer_id, error, .. } => {
                 tracing::debug!(?peer_id, %error, "dial failed")
             }
@@ -115,9 +145,8 @@ impl Driver {
 
     fn on_gossip(&mut self, event: gossipsub::Event) {
         match event {
-            gossipsub::Event::Message { propagation_source, message_id, message } => {
-                let ticket = Ticket(message_id, propagation_source);
-                self.deliver(Event::Gossip { bytes: message.data, ticket });
+            gossipsub::Event::Message { propagation_source: id, message_id, message } => {
+                self.deliver(id, Event::Gossip { bytes: message.data, ticket: Ticket(message_id, id) });
             }
             gossipsub::Event::Subscribed { peer_id, .. } => self.set_connected(peer_id, true),
             gossipsub::Event::Unsubscribed { peer_id, .. } => self.set_connected(peer_id, false),
@@ -125,11 +154,14 @@ impl Driver {
         }
     }
 
-    fn on_request(&mut self, event: request_response::Event<Vec<u8>, Vec<u8>>) {
+    fn on_request(&mut self, event: request_response::Event<Request, Bytes>) {
         let (id, result) = match event {
             request_response::Event::Message { peer, message: Message::Request { request, channel, .. }, .. } => {
-                if let Some(&peer) = self.peers.numbers.get(&peer) {
-                    self.deliver(Event::Request { peer, bytes: request, reply: Reply(channel) });
+                if let Some(member) = self.peers.members.get(&peer)
+                    && let Ok(permit) = member.its_requests.clone().try_acquire_owned()
+                {
+                    let reply = Reply(channel, permit);
+                    self.deliver(peer, Event::Request { peer: member.number, bytes: request.bytes, reply });
                 }
                 return;
             }
@@ -139,37 +171,32 @@ impl Driver {
             request_response::Event::OutboundFailure { request_id, error, .. } => (request_id, Err(error.to_string())),
             _ => return,
         };
-        if let Some(answer) = self.answers.remove(&id) {
+        if let Some((answer, _permit)) = self.answers.remove(&id) {
             let _ = answer.send(result);
         }
     }
 
-    fn deliver(&self, event: Event) {
-        if self.events.try_send(event).is_err() {
-            tracing::debug!("a peer's message was dropped: the node is busy");
-        }
+    fn deliver(&mut self, from: PeerId, event: Event) {
+        self.swarm.behaviour_mut().gossip.inbox.push(from, event);
     }
 
     fn set_connected(&mut self, id: PeerId, connected: bool) {
         if connected {
-            self.redials.remove(&id);
+            self.addresses.on_reached(id);
         }
-        if let Some(&peer) = self.peers.numbers.get(&id) {
+        if let Some(peer) = self.peers.members.get(&id).map(|member| member.number) {
             self.connected.send_if_modified(|peers| if connected { peers.insert(peer) } else { peers.remove(&peer) });
         }
     }
 
-    fn dial_missing(&mut self, now: Instant) {
-        for (&id, addresses) in self.peers.addresses.iter().filter(|(id, _)| self.peers.numbers.contains_key(id)) {
-            let (due, pause) = self.redials.entry(id).or_insert((now, FIRST_REDIAL / 2));
-            if id == *self.swarm.local_peer_id() || self.swarm.is_connected(&id) || *due > now {
-                continue;
-            }
-            *pause = SLOWEST_REDIAL.min(*pause * 2);
-            *due = now + *pause;
-            // From our listening port, two members dialling each other at once would both act as the dialler.
-            let dial = DialOpts::peer_id(id).addresses(addresses.clone()).allocate_new_port().build();
-            if let Err(error) = self.swarm.dial(dial) {
+    fn dial_missing(&mut self) {
+        for &id in self.peers.members.keys() {
+            if id != *self.swarm.local_peer_id()
+                && !self.swarm.is_connected(&id)
+                && let Some(addresses) = self.addresses.due(&id, Instant::now())
+                // From our listening port, two members dialling each other at once would both act as the dialler.
+                && let Err(error) = self.swarm.dial(DialOpts::peer_id(id).addresses(addresses).allocate_new_port().build())
+            {
                 tracing::debug!(%id, %error, "not dialled");
             }
         }

@@ -2,28 +2,34 @@
 //!
 //! Only members may connect. Gossip is best effort, and a message is forwarded only once the node has accepted it.
 
+mod addresses;
 mod behaviour;
 mod codec;
 mod driver;
+mod gossip;
+pub mod limits;
 mod peers;
+mod transport;
 
 use std::{
     collections::BTreeSet,
     net::{SocketAddr, TcpListener},
 };
 
-pub use codec::MAX_RESPONSE_BYTES;
+use bytes::Bytes;
+pub use libp2p::PeerId;
 use libp2p::{Multiaddr, gossipsub::MessageId, multiaddr::Protocol, request_response::ResponseChannel};
-pub use libp2p::{PeerId, gossipsub::MessageAcceptance};
 pub use peers::peer_id;
 use quorate_proto::{
     Network,
     ed25519::{NodeKey, PublicKey},
 };
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 
-/// Messages that wait for the node. Past this, more are dropped: their senders will try again.
-const INBOX: usize = 4096;
+/// Events on their way to the node. Few, since only those behind them wait their turn by sender.
+const HANDED_OVER: usize = 64;
+/// Past this, a command is dropped: all are best effort, or are given again.
+const WAITING_COMMANDS: usize = 16_384;
 
 #[derive(Debug, thiserror::Error)]
 pub enum P2pError {
@@ -52,19 +58,38 @@ pub enum Event {
 
 pub struct Ticket(MessageId, PeerId);
 
-pub struct Reply(ResponseChannel<Vec<u8>>);
+/// What the node makes of a gossiped message.
+pub enum Verdict {
+    /// Provably by this member, so it may be forwarded.
+    By(PublicKey),
+    /// We cannot tell, which is not the sender's fault.
+    Unknown,
+    /// No honest peer would have sent it.
+    Invalid,
+}
+
+pub struct Reply(ResponseChannel<Bytes>, OwnedSemaphorePermit);
+
+impl Reply {
+    /// False once the request has timed out or its link has closed.
+    pub fn is_awaited(&self) -> bool {
+        self.0.is_open()
+    }
+}
+
+type Answer = oneshot::Sender<Result<Bytes, String>>;
 
 enum Command {
     Admit(Vec<(u32, PublicKey)>),
     Publish(Vec<u8>),
-    Judge(Ticket, MessageAcceptance),
-    Request { peer: u32, bytes: Vec<u8>, answer: oneshot::Sender<Result<Vec<u8>, String>> },
-    Respond(Reply, Vec<u8>),
+    Judge(Ticket, Verdict),
+    Request { peer: u32, request: codec::Request, answer: Answer },
+    Respond(Reply, Bytes),
 }
 
 /// The swarm runs on a task of its own until this is dropped. Peers are named by numbers, which for set 0 are their indexes.
 pub struct P2p {
-    commands: mpsc::UnboundedSender<Command>,
+    commands: mpsc::Sender<Command>,
     connected: watch::Receiver<BTreeSet<u32>>,
 }
 
@@ -76,8 +101,8 @@ impl P2p {
         listen: SocketAddr,
         extra_peers: &[String],
     ) -> Result<(Self, mpsc::Receiver<Event>), P2pError> {
-        let peers = peers::Peers::new(network.peers.iter().chain(extra_peers))?;
-        let (mut swarm, topic) = behaviour::swarm(network.id(), key).map_err(|e| P2pError::Setup(e.to_string()))?;
+        let addresses = addresses::Addresses::new(network.peers.iter().chain(extra_peers))?;
+        let mut swarm = behaviour::swarm(network.id(), key).map_err(|e| P2pError::Setup(e.to_string()))?;
         let cannot_listen =
             |cause: &dyn std::fmt::Display| P2pError::Listen { address: listen, cause: cause.to_string() };
         // libp2p listens with SO_REUSEPORT, and would silently share the port with another validator.
@@ -85,10 +110,10 @@ impl P2p {
         swarm
             .listen_on(Multiaddr::from(listen.ip()).with(Protocol::Tcp(listen.port())))
             .map_err(|error| cannot_listen(&error))?;
-        let (commands, command_inbox) = mpsc::unbounded_channel();
-        let (events, event_inbox) = mpsc::channel(INBOX);
+        let (commands, command_inbox) = mpsc::channel(WAITING_COMMANDS);
+        let (events, event_inbox) = mpsc::channel(HANDED_OVER);
         let (announce, connected) = watch::channel(BTreeSet::new());
-        tokio::spawn(driver::Driver::new(swarm, topic, peers, events, announce).run(command_inbox));
+        tokio::spawn(driver::Driver::new(swarm, addresses, announce).run(command_inbox, events));
         let p2p = Self { commands, connected };
         p2p.admit((0..).zip(network.validators.node_keys()).collect());
         Ok((p2p, event_inbox))
@@ -108,22 +133,23 @@ impl P2p {
         self.send(Command::Publish(bytes));
     }
 
-    pub fn judge(&self, ticket: Ticket, verdict: MessageAcceptance) {
+    pub fn judge(&self, ticket: Ticket, verdict: Verdict) {
         self.send(Command::Judge(ticket, verdict));
     }
 
-    pub async fn request(&self, peer: u32, bytes: Vec<u8>) -> Result<Vec<u8>, P2pError> {
+    /// A response of over `response_limit` bytes is not read to its end, and is an error.
+    pub async fn request(&self, peer: u32, bytes: Vec<u8>, response_limit: usize) -> Result<Bytes, P2pError> {
         let (answer, answered) = oneshot::channel();
-        self.send(Command::Request { peer, bytes, answer });
+        self.send(Command::Request { peer, request: codec::Request { bytes, response_limit }, answer });
         answered.await.unwrap_or(Err("it is not connected".into())).map_err(|cause| P2pError::NoAnswer { peer, cause })
     }
 
-    pub fn respond(&self, reply: Reply, bytes: Vec<u8>) {
-        self.send(Command::Respond(reply, bytes));
+    /// `bytes` are dropped once they are sent, or the peer has taken too long to read them.
+    pub fn respond(&self, reply: Reply, bytes: impl Into<Bytes>) {
+        self.send(Command::Respond(reply, bytes.into()));
     }
 
     fn send(&self, command: Command) {
-        // Fails only while the runtime shuts down.
-        let _ = self.commands.send(command);
+        let _ = self.commands.try_send(command);
     }
 }

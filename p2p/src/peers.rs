@@ -1,11 +1,13 @@
-//! Who the members are, and where to dial them.
+//! Who the members are, and what each has in hand.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
-use libp2p::{Multiaddr, PeerId, identity, multiaddr::Protocol};
+use libp2p::{PeerId, identity};
+use quorate_limits::Allowance;
 use quorate_proto::ed25519::PublicKey;
+use tokio::sync::Semaphore;
 
-use crate::P2pError;
+use crate::limits;
 
 /// `None` if the key is not a point on the curve.
 pub fn peer_id(key: &PublicKey) -> Option<PeerId> {
@@ -13,30 +15,36 @@ pub fn peer_id(key: &PublicKey) -> Option<PeerId> {
     Some(identity::PublicKey::from(key).to_peer_id())
 }
 
+/// Those who may connect.
 #[derive(Default)]
 pub(crate) struct Peers {
-    /// Those who may connect, by their numbers.
     pub ids: HashMap<u32, PeerId>,
-    pub numbers: HashMap<PeerId, u32>,
-    /// Also of those who are not members yet, or any more.
-    pub addresses: HashMap<PeerId, Vec<Multiaddr>>,
+    pub members: HashMap<PeerId, Member>,
+    /// How much more of each author's gossip we forward.
+    pub forwarding: HashMap<PublicKey, Allowance>,
+}
+
+pub(crate) struct Member {
+    pub number: u32,
+    pub our_requests: Arc<Semaphore>,
+    pub its_requests: Arc<Semaphore>,
 }
 
 impl Peers {
-    pub fn new<'a>(listed: impl Iterator<Item = &'a String>) -> Result<Self, P2pError> {
-        let mut peers = Self::default();
-        for text in listed {
-            let address: Multiaddr = text.trim().parse().unwrap_or(Multiaddr::empty());
-            match address.iter().last() {
-                Some(Protocol::P2p(id)) => peers.addresses.entry(id).or_default().push(address),
-                _ => return Err(P2pError::PeerAddress(text.clone())),
-            }
+    /// Returns those who are members no longer.
+    pub fn admit(&mut self, admitted: &[(u32, PublicKey)]) -> HashMap<PeerId, Member> {
+        let mut before = std::mem::take(self);
+        for &(number, key) in admitted {
+            let Some(id) = peer_id(&key) else { continue };
+            let member = before.members.remove(&id).unwrap_or_else(|| Member {
+                number,
+                our_requests: Semaphore::new(limits::REQUESTS_TO_PEER).into(),
+                its_requests: Semaphore::new(limits::REQUESTS_FROM_PEER).into(),
+            });
+            self.ids.insert(number, id);
+            self.members.insert(id, Member { number, ..member });
+            self.forwarding.insert(key, before.forwarding.remove(&key).unwrap_or_default());
         }
-        Ok(peers)
-    }
-
-    pub fn admit(&mut self, members: &[(u32, PublicKey)]) {
-        self.ids = members.iter().filter_map(|(number, key)| Some((*number, peer_id(key)?))).collect();
-        self.numbers = self.ids.iter().map(|(&number, &id)| (id, number)).collect();
+        before.members
     }
 }

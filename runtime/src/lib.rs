@@ -12,11 +12,13 @@ mod manifest;
 mod module;
 mod pool;
 mod report;
+mod slow_lane;
 pub mod worker;
 
 pub use call::{Call, Execution};
 pub use error::{ExecuteError, ModuleError};
 pub use limits::MAX_HBC_BYTES;
 pub use module::Module;
-pub use pool::{MAX_SLOW_CALLS, WorkerPool};
+pub use pool::WorkerPool;
 pub use report::{Outcome, Report};
+pub use slow_lane::{MAX_SLOW_CALLS, MAX_SLOW_CALLS_OF_MODULE};

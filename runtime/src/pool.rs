@@ -1,27 +1,40 @@
 //! Runs calls in worker processes, under a deadline.
 //!
-//! Gas does not bound time, so any call may be slow. About one call runs per core, but one that turns out slow gives
-//! its place to the next in line, and runs on beside it.
+//! Gas does not bound time, so any call may be slow. One call per core is on trial at a time. One that turns out slow
+//! moves to the slow lane, and runs on beside the next. If that lane is full it is killed, to start afresh when its turn
+//! there comes. So no number of endless calls keeps a quick one waiting for a deadline.
 
-use std::{collections::VecDeque, num::NonZero, path::PathBuf, pin::pin, sync::Arc, thread, time::Duration};
+use std::{collections::VecDeque, io, num::NonZero, path::PathBuf, pin::pin, sync::Arc, thread, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{sync::Semaphore, time::timeout};
+use quorate_limits::descriptors;
+use tokio::{
+    sync::Semaphore,
+    time::{error::Elapsed, sleep, timeout},
+};
 
-use crate::{Call, ExecuteError, Execution, Module, engine::Fault, error::printable, worker::Worker};
+use crate::{
+    Call, ExecuteError, Execution, Module,
+    engine::Fault,
+    error::printable,
+    slow_lane::{MAX_SLOW_CALLS, SlowLane, Turn},
+    worker::{Reply, Worker},
+};
 
 const SLOW_AFTER: Duration = Duration::from_millis(250);
-/// How many calls may run beyond one per core. Past that, a call waits for a slow one to end.
-pub const MAX_SLOW_CALLS: usize = 16;
+/// A call gets this many times [`SLOW_AFTER`] while the slow lane is full, since it then shares the cores with that.
+const TRIAL_LOOKS: usize = 4;
 /// How many idle workers are kept beyond one per core.
 const SPARE_IDLE_WORKERS: usize = 8;
+
+type Answered = Result<io::Result<Reply>, Elapsed>;
 
 pub struct WorkerPool {
     program: PathBuf,
     deadline: Duration,
     cores: usize,
-    running: Semaphore,
-    places: Semaphore,
+    trials: Semaphore,
+    slow_lane: SlowLane,
     /// The least recently used first.
     idle: Mutex<VecDeque<Worker>>,
 }
@@ -29,9 +42,11 @@ pub struct WorkerPool {
 impl WorkerPool {
     /// `program worker` must call [`crate::worker::serve`]. The deadline covers compiling and running, not queueing.
     pub fn new(program: PathBuf, deadline: Duration) -> Self {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let (running, places) = (Semaphore::new(cores + MAX_SLOW_CALLS), Semaphore::new(cores));
-        Self { program, deadline, cores, running, places, idle: Mutex::default() }
+        // Each core adds a worker on trial, a slow one and an idle one.
+        let affordable = descriptors::workers().saturating_sub(MAX_SLOW_CALLS + SPARE_IDLE_WORKERS) / 3;
+        let cores = thread::available_parallelism().map_or(1, NonZero::get).min(affordable.max(1));
+        let (trials, slow_lane) = (Semaphore::new(cores), SlowLane::new(cores));
+        Self { program, deadline, cores, trials, slow_lane, idle: Mutex::default() }
     }
 
     /// Starts workers from the running binary, even after an upgrade has replaced its file.
@@ -42,20 +57,52 @@ impl WorkerPool {
     /// Dropping the future kills the call's worker.
     pub async fn execute(&self, module: &Arc<Module>, call: Call) -> Result<Execution, ExecuteError> {
         let func_id = call.admit(module)?;
-        // Neither semaphore is ever closed, so each result holds a permit.
-        let _running = self.running.acquire().await;
-        let place = self.places.acquire().await;
+        // The semaphore is never closed, so the result holds a permit.
+        let trial = self.trials.acquire().await;
         let mut worker = self.worker_for(module)?;
-        let answered = {
+        let (answered, trial) = {
             let mut answer = pin!(timeout(self.deadline, worker.call(module, func_id, &call)));
-            match timeout(SLOW_AFTER, &mut answer).await {
-                Ok(answered) => answered,
-                Err(_slow) => {
-                    drop(place);
-                    answer.await
-                }
+            tokio::select! {
+                biased;
+                answered = &mut answer => (Some(answered), Some(trial)),
+                turn = self.turn_once_slow(module) => match turn {
+                    Some(_turn) => {
+                        drop(trial);
+                        (Some(answer.await), None)
+                    }
+                    None => (None, Some(trial)),
+                },
             }
         };
+        if let Some(answered) = answered {
+            return self.conclude(worker, answered, module, &call).await;
+        }
+        worker.stop().await;
+        drop(trial);
+        let _turn = self.slow_lane.enter(module.address()).await;
+        let mut worker = self.worker_for(module)?;
+        let answered = timeout(self.deadline, worker.call(module, func_id, &call)).await;
+        self.conclude(worker, answered, module, &call).await
+    }
+
+    /// `None` if the trial ends with the slow lane still full.
+    async fn turn_once_slow(&self, module: &Module) -> Option<Turn> {
+        for _ in 0..TRIAL_LOOKS {
+            sleep(SLOW_AFTER).await;
+            if let Some(turn) = self.slow_lane.try_enter(module.address()) {
+                return Some(turn);
+            }
+        }
+        None
+    }
+
+    async fn conclude(
+        &self,
+        worker: Worker,
+        answered: Answered,
+        module: &Module,
+        call: &Call,
+    ) -> Result<Execution, ExecuteError> {
         match answered {
             Ok(Ok(Err(fault @ Fault::Host(_)))) => {
                 // A fresh process may fare better.
@@ -64,7 +111,7 @@ impl WorkerPool {
             }
             Ok(Ok(reply)) => {
                 self.rest(worker).await;
-                Ok(Execution::new(module, &call, reply?))
+                Ok(Execution::new(module, call, reply?))
             }
             Ok(Err(error)) => {
                 let cause = printable(&error.to_string());

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use rocksdb::{DBRecoveryMode, IteratorMode, Options, ReadOptions, WriteBatch, WriteOptions};
-use rustix::process::{Resource, getrlimit};
 
 use crate::{Format, StoreError};
 
@@ -202,8 +201,7 @@ fn engine_options(create: bool) -> Options {
     // The default mode would drop everything after a damaged record and say nothing.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
     options.set_track_and_verify_wals_in_manifest(true);
-    // A quarter of what the process may open, since there are two databases, and sockets too.
-    options.set_max_open_files(getrlimit(Resource::Nofile).current.map_or(192, |most| (most / 4).min(192)) as i32);
+    options.set_max_open_files(quorate_limits::descriptors::database_files() as i32);
     // By default those are spread over 64 shards, and files in one shard keep closing each other.
     options.set_table_cache_num_shard_bits(0);
     options.set_keep_log_file_num(2);

@@ -31,6 +31,7 @@ use quorate_runtime::{MAX_HBC_BYTES, Module};
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::{process::unix_time, records::json};
@@ -39,6 +40,10 @@ pub const MAX_BINDINGS_PER_REQUEST: usize = 1024;
 const MAX_BINDING_BYTES: usize = 2 << 10;
 const LONG_POLL_SECS: u64 = 20;
 const TIMEOUT: Duration = Duration::from_secs(LONG_POLL_SECS + 10);
+/// Each takes a socket. Two are long polls.
+const MAX_REQUESTS: usize = 12;
+/// Tasks name these, so they must not take every turn.
+const MAX_MODULE_DOWNLOADS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum HubError {
@@ -74,6 +79,8 @@ pub struct HubClient {
     key: NodeKey,
     network_id: B256,
     sealer: Address,
+    requests: Semaphore,
+    module_downloads: Semaphore,
 }
 
 fn malformed(what: &str, cause: impl std::fmt::Display) -> HubError {
@@ -88,6 +95,8 @@ impl HubClient {
             key,
             network_id: network.id(),
             sealer: network.hub()?.address,
+            requests: Semaphore::new(MAX_REQUESTS),
+            module_downloads: Semaphore::new(MAX_MODULE_DOWNLOADS),
         })
     }
 
@@ -108,7 +117,7 @@ impl HubClient {
 
     /// The Hub's own snapshot, needed only to explain a difference.
     pub async fn snapshot(&self, epoch: ProjectEpoch) -> Result<Bytes, HubError> {
-        self.get(&committee_set_path(epoch), quorate_p2p::MAX_RESPONSE_BYTES, "its snapshot").await
+        self.get(&committee_set_path(epoch), quorate_p2p::limits::RESPONSE_BYTES, "its snapshot").await
     }
 
     pub async fn sealed(&self, hash: B256) -> Result<Bytes, HubError> {
@@ -161,6 +170,7 @@ impl HubClient {
     }
 
     pub async fn module(&self, address: B256) -> Result<Module, HubError> {
+        let _turn = self.module_downloads.acquire().await;
         let file =
             self.get(&format!("/v1/modules/{address}/hbc"), MAX_HBC_BYTES, &format!("the module {address}")).await?;
         let module = Some(Module::from_hbc(&file).map_err(|error| malformed("a module", error))?);
@@ -206,6 +216,7 @@ impl HubClient {
 
     /// With a `limit` of 0 the reply's body is not read.
     async fn send(&self, method: Method, path: &str, body: Vec<u8>, limit: usize) -> Result<Bytes, HubError> {
+        let _turn = self.requests.acquire().await;
         let path = format!("{}{path}", self.url.path().trim_end_matches('/'));
         let signed = NodeRequest { method: method.as_str(), path: &path, body: &body };
         let headers = signed.headers(&self.key, unix_time(), Nonce(B128::from(rand::random::<u128>())));

@@ -11,13 +11,13 @@ use std::{
 
 use quorate_rules::necter::canon;
 use quorate_runtime::{
-    Call, ExecuteError, Execution, Module, Outcome, WorkerPool,
+    Call, ExecuteError, Execution, MAX_SLOW_CALLS, MAX_SLOW_CALLS_OF_MODULE, Module, Outcome, WorkerPool,
     engine::{self, Program},
     limits::{MAX_GAS_LIMIT, MAX_INPUT_BYTES},
 };
 use serde_json::json;
 use tempfile::TempDir;
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::timeout};
 
 use crate::BINARY;
 
@@ -130,6 +130,63 @@ async fn quick_tasks_finish_while_endless_ones_run_on_every_core() {
         assert_eq!(execution.effects.output, turn.to_string());
     }
     assert!(endless.try_join_next().is_none());
+}
+
+/// Its workers cost no CPU. One sleeps for as many seconds as the file `secs` gives at its start, and then works.
+fn sleepy_pool(dir: &TempDir) -> (Arc<WorkerPool>, impl Fn(u32)) {
+    let (secs, starts) = (dir.path().join("secs"), dir.path().join("starts"));
+    let script = format!(
+        "read secs <'{}'; echo >>'{}'; [ $secs = 120 ] && exec /bin/sleep 120; /bin/sleep $secs; exec '{BINARY}' worker",
+        secs.display(),
+        starts.display()
+    );
+    let pool = Arc::new(WorkerPool::new(stand_in(dir, &script), PATIENT));
+    (pool, move |value| fs::write(&secs, format!("{value}\n")).unwrap())
+}
+
+async fn endless_calls(dir: &TempDir, pool: &Arc<WorkerPool>, count: usize) -> JoinSet<()> {
+    let mut endless = JoinSet::new();
+    for _ in 0..count {
+        let pool = pool.clone();
+        endless.spawn(async move { _ = pool.execute(&module("endless"), call("echo", "")).await });
+    }
+    while fs::read(dir.path().join("starts")).unwrap_or_default().len() < count {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    endless
+}
+
+#[tokio::test]
+async fn more_endless_tasks_than_may_run_keep_neither_a_quick_one_nor_another_modules_slow_one_waiting() {
+    let dir = TempDir::new().unwrap();
+    let (pool, sleep_for) = sleepy_pool(&dir);
+    sleep_for(120);
+    let mut endless = endless_calls(&dir, &pool, cores() + MAX_SLOW_CALLS + 2).await;
+    sleep_for(0);
+    let (same, another) = (module("endless"), module("another"));
+    // On a busy machine a quick call may outlast its trial, so it gets several.
+    while timeout(Duration::from_secs(5), pool.execute(&same, call("echo", ""))).await.map(Result::unwrap).is_err() {}
+    sleep_for(2);
+    assert_eq!(pool.execute(&another, call("echo", "slow")).await.unwrap().effects.output, "slow");
+    assert!(endless.try_join_next().is_none());
+}
+
+#[tokio::test]
+async fn a_slow_call_that_finds_no_room_starts_afresh_when_there_is() {
+    let dir = TempDir::new().unwrap();
+    let ((pool, sleep_for), share) = (sleepy_pool(&dir), cores() + MAX_SLOW_CALLS_OF_MODULE);
+    sleep_for(120);
+    let endless = endless_calls(&dir, &pool, share).await;
+    let make_room = async {
+        // Its first worker would never answer.
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        sleep_for(0);
+        drop(endless);
+    };
+    let module = module("endless");
+    let (execution, ()) = tokio::join!(pool.execute(&module, call("echo", "late")), make_room);
+    assert_eq!(execution.unwrap().effects.output, "late");
+    assert_eq!(fs::read(dir.path().join("starts")).unwrap().len(), share + 2);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use std::{
 };
 
 use alloy_primitives::hex;
-use quorate_runtime::{ExecuteError, MAX_SLOW_CALLS, WorkerPool};
+use quorate_runtime::{ExecuteError, MAX_SLOW_CALLS, MAX_SLOW_CALLS_OF_MODULE, WorkerPool};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tempfile::TempDir;
@@ -113,17 +113,27 @@ async fn a_task_that_never_returns_is_killed_and_reaped_at_its_deadline() {
 }
 
 #[tokio::test]
-async fn slow_calls_are_capped_and_a_cancelled_one_loses_its_worker() {
+async fn slow_calls_are_capped_for_each_module_and_in_all_and_a_cancelled_one_loses_its_worker() {
     let dir = TempDir::new().unwrap();
-    let pool = Arc::new(WorkerPool::new(stand_in(&dir, "exec /bin/sleep 120"), PATIENT));
-    let (most, mut calls) = (cores() + MAX_SLOW_CALLS, JoinSet::new());
-    for _ in 0..most + 2 {
-        let pool = pool.clone();
-        calls.spawn(async move { pool.execute(&module("sample"), call("echo", "")).await });
+    let (pool, mut calls) = (Arc::new(WorkerPool::new(stand_in(&dir, "exec /bin/sleep 120"), PATIENT)), JoinSet::new());
+    let share = cores() + MAX_SLOW_CALLS_OF_MODULE;
+    for (name, most) in [("first", share), ("second", cores() + MAX_SLOW_CALLS)] {
+        for _ in 0..share + 2 {
+            let pool = pool.clone();
+            calls.spawn(async move { pool.execute(&module(name), call("echo", "")).await });
+        }
+        eventually("the cap is passed by a trial", || workers().len() > most).await;
+        // Longer than a trial, so none is left.
+        let mut last_trial = Instant::now();
+        while last_trial.elapsed() < Duration::from_millis(1500) {
+            assert!(workers().len() <= most + cores());
+            if workers().len() > most {
+                last_trial = Instant::now();
+            }
+            sleep(Duration::from_millis(10)).await;
+        }
+        assert_eq!(workers().len(), most);
     }
-    eventually("the cap is reached", || workers().len() >= most).await;
-    sleep(Duration::from_millis(600)).await;
-    assert_eq!(workers().len(), most);
     calls.shutdown().await;
     eventually("all end", || workers().into_iter().all(has_ended)).await;
 }

@@ -12,9 +12,10 @@ use std::{
 };
 
 pub(crate) use handle::Worker;
+pub(crate) use pipe::Reply;
 pub use sandbox::confine;
 
-use self::pipe::{Reply, Request};
+use self::pipe::Request;
 use crate::engine::{self, Fault, Program};
 
 /// The whole of a binary's `worker` subcommand. Call it before starting a runtime or opening a file.

@@ -35,7 +35,7 @@ async fn a_member_that_sends_garbage_and_lies_is_counted_named_and_stops_nothing
     assert_eq!(dropped(&net, 0, "peer").await.unwrap(), 0);
     p2p.publish(b"\xff\xff garbage".to_vec());
     gossip(1, B256::ZERO, Default::default());
-    assert_eq!(p2p.request(0, b"\xff garbage".to_vec()).await.unwrap(), b"");
+    assert_eq!(p2p.request(0, b"\xff garbage".to_vec(), 1).await.unwrap(), "");
     until(async || Ok(dropped(&net, 0, "peer").await? == 3)).await;
 
     // It signs a wrong snapshot, says so when asked, and answers every other request with garbage.

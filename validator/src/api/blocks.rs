@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256, U64};
 use alloy_sol_types::SolEvent;
 use anyhow::{Context, Result, anyhow, ensure};
-use quorate_chain::{ChainError, Rpc, contracts::ProjectRegistry::VersionPublished};
+use quorate_chain::{ChainError, Refusal, Rpc, contracts::ProjectRegistry::VersionPublished};
 use quorate_rules::{
     blocks::{Block, Boundary},
     necter::{params::PARAMS, registry::ProjectVersion},
@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::explorer::Explorer;
 
-/// Within what endpoints allow for one `eth_getLogs`.
+/// Halved while the endpoint refuses it.
 const LOG_RANGE: u64 = 500;
 
 /// An endpoint that is on the chain of the proven head.
@@ -70,14 +70,23 @@ impl Blocks {
         let is_it = |log: &Log| {
             VersionPublished::decode_raw_log(&log.topics, &log.data).is_ok_and(|event| event.seq == version.seq)
         };
-        for from in (first..=last).step_by(LOG_RANGE as usize) {
+        let (mut from, mut range) = (first, LOG_RANGE);
+        while from <= last {
             let filter = json!({
                 "address": registry,
                 "topics": [VersionPublished::SIGNATURE_HASH, version.project_id],
                 "fromBlock": U64::from(from),
-                "toBlock": U64::from(last.min(from + LOG_RANGE - 1)),
+                "toBlock": U64::from(last.min(from + range - 1)),
             });
-            if let Some(log) = self.rpc.request::<_, Vec<Log>>("eth_getLogs", [filter]).await?.into_iter().find(is_it) {
+            let logs = match self.rpc.request::<_, Vec<Log>>("eth_getLogs", [filter]).await {
+                Err(ChainError::Refused { kind: Refusal::Other, .. }) if range > 1 => {
+                    range /= 2;
+                    continue;
+                }
+                logs => logs?,
+            };
+            from += range;
+            if let Some(log) = logs.into_iter().find(is_it) {
                 let time = self.block(log.block_number.to()).await?.timestamp;
                 return Ok(Publication { time, transaction: log.transaction_hash });
             }

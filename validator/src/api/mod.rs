@@ -21,6 +21,7 @@ mod reply;
 pub mod rounds;
 mod routes;
 mod search;
+pub mod server;
 pub mod slashes;
 mod staked_slashes;
 pub mod tasks;

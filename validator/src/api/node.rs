@@ -18,7 +18,7 @@ use quorate_rules::{
     sealed::{body::RoundBody, examine::CertifiedEpoch, round::RoundState},
 };
 use quorate_runtime::Module;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use super::{
     explorer::{AttestedSnapshot, Explorer, Progress},
@@ -31,6 +31,9 @@ use crate::{
     records::from_json,
     secureweave,
 };
+
+/// Requests ask the Hub one at a time, so that the duties never wait for a turn there.
+static HUB_TURN: Mutex<()> = Mutex::const_new(());
 
 impl Explorer for Node {
     fn network(&self) -> &Network {
@@ -76,10 +79,12 @@ impl Explorer for Node {
     }
 
     async fn module(&self, address: B256) -> Result<Option<Arc<Module>>> {
+        let _turn = HUB_TURN.lock().await;
         self.named_module(address).await
     }
 
     async fn seek_manifest(&self, version: &ProjectVersion) {
+        let _turn = HUB_TURN.lock().await;
         if let Err(error) = self.fetch_manifest(version).await {
             tracing::debug!("no manifest for version {} of {}: {error:#}", version.version, version.project_id);
         }

@@ -1,10 +1,14 @@
 //! Replies and errors in Necter's form.
 
+use std::{sync::LazyLock, time::Instant};
+
 use axum::{
     Router,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
+use parking_lot::Mutex;
+use quorate_limits::{Allowance, Rate};
 use quorate_rules::necter::{Code, Invalid};
 use quorate_storage::StoreError;
 use schemars::JsonSchema;
@@ -17,6 +21,8 @@ use crate::records;
 pub type Reply<T = Value> = Result<Json<T>, ApiError>;
 
 pub(super) const JSON: &str = "application/json; charset=utf-8";
+/// So that no flood of requests fills the disk.
+const LOGGED_FAILURES: Rate = Rate { per_second: 1, burst: 20 };
 
 pub struct Json<T>(pub T);
 
@@ -74,8 +80,11 @@ impl IntoResponse for ApiError {
 
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
+        static LOGGED: LazyLock<Mutex<Allowance>> = LazyLock::new(Mutex::default);
         // The cause may name a path on this machine, so it goes to the log alone.
-        tracing::warn!("an API request failed: {error:#}");
+        if LOGGED.lock().spend(Instant::now(), LOGGED_FAILURES, 1) {
+            tracing::warn!("an API request failed: {error:#}");
+        }
         Self::unavailable("this cannot be served just now; the log has the cause")
     }
 }
@@ -99,7 +108,7 @@ impl From<Invalid> for ApiError {
 /// Does a request's reading off the threads that serve sockets. Few run at once, so that no flood of requests takes
 /// the cores or the blocking threads from the duties.
 pub(super) async fn reading<T>(read: impl FnOnce() -> T) -> T {
-    static READERS: Semaphore = Semaphore::const_new(4);
+    static READERS: Semaphore = Semaphore::const_new(2);
     let _turn = READERS.acquire().await;
     tokio::task::block_in_place(read)
 }

@@ -25,7 +25,7 @@ pub use health::{NodeStatus, Reported};
 use parking_lot::Mutex;
 use quorate_chain::ChainError;
 use quorate_p2p::P2p;
-use quorate_proto::{Batch, Identity, Malformed, Member, Network, NoHub, evidence::Unproven};
+use quorate_proto::{Identity, Malformed, Member, Network, NoHub, evidence::Unproven};
 use quorate_rules::{
     Millis,
     blocks::Block,
@@ -79,8 +79,9 @@ pub(crate) struct Node {
     workers: WorkerPool,
     alarms: Alarms,
     reports: Mutex<VecDeque<Reported>>,
-    to_sign: mpsc::UnboundedSender<(u64, Batch)>,
-    fatal: mpsc::UnboundedSender<anyhow::Error>,
+    to_sign: signer::SigningQueue,
+    /// Takes the first error, which ends the node.
+    fatal: mpsc::Sender<anyhow::Error>,
     started: Instant,
 }
 
@@ -104,7 +105,7 @@ impl Node {
     }
 
     fn stop(&self, error: anyhow::Error) {
-        let _ = self.fatal.send(error);
+        let _ = self.fatal.try_send(error);
     }
 
     /// Keeps evidence against a validator or the Hub if it holds, and says so once.

@@ -1,49 +1,33 @@
-//! Takes in gossip, answers peers' requests, and makes our own.
+//! Takes in gossip and peers' requests, and makes our own.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+mod answers;
+
+use std::{collections::BTreeSet, sync::Arc};
 
 use alloy_primitives::B256;
 use anyhow::Result;
-use bytes::Bytes;
 use prost::Message;
-use quorate_p2p::{Event, MessageAcceptance};
+use quorate_p2p::{Event, Verdict};
 use quorate_proto::{
-    Attestation, AttestationError, Batch, Malformed, field, to_bytes,
-    wire::{BatchWithBodies, Claims, Request, Response, request::Query, response::Answer},
+    Attestation, AttestationError, Batch, Malformed, to_bytes,
+    wire::{Claims, Request, Response, request::Query, response::Answer},
 };
 use quorate_rules::{duties::Input, quorum};
-use tokio::sync::{Semaphore, mpsc::Receiver};
+use tokio::sync::mpsc::Receiver;
 
+use self::answers::{Desk, max_answer_bytes};
 use super::Node;
-use crate::{metrics::Sender, seals::Place, secureweave};
+use crate::metrics::Sender;
 
 pub(super) const JOURNAL_PAGE: usize = 512;
-/// For each peer, so that none can take the others' share. An honest one has ten at most.
-const MAX_REQUESTS_IN_HAND: usize = 12;
 
 impl Node {
     pub(super) async fn serve_peers(self: Arc<Self>, mut events: Receiver<Event>) {
-        let mut allowances = BTreeMap::new();
+        let mut desk = Desk::new(self.clone());
         while let Some(event) = events.recv().await {
             match event {
                 Event::Gossip { bytes, ticket } => self.p2p.judge(ticket, self.hear(&bytes)),
-                Event::Request { peer, bytes, reply } => {
-                    let allowance =
-                        allowances.entry(peer).or_insert_with(|| Arc::new(Semaphore::new(MAX_REQUESTS_IN_HAND)));
-                    let Ok(permit) = allowance.clone().try_acquire_owned() else { continue };
-                    let node = self.clone();
-                    tokio::task::spawn_blocking(move || {
-                        let answer = node
-                            .answer_peer(peer, bytes.into())
-                            .map_err(|error| node.explain(error))
-                            .unwrap_or_default();
-                        node.p2p.respond(reply, Response { answer }.encode_to_vec());
-                        drop(permit);
-                    });
-                }
+                Event::Request { peer, bytes, reply } => desk.take(peer, &bytes, reply),
             }
         }
     }
@@ -65,8 +49,9 @@ impl Node {
     }
 
     pub async fn ask(&self, peer: u32, query: Query) -> Result<Option<Answer>> {
-        let response = self.p2p.request(peer, Request { query: Some(query) }.encode_to_vec()).await?;
-        Ok(Response::decode(Bytes::from(response)).map_err(Malformed::from)?.answer)
+        let limit = max_answer_bytes(&query);
+        let response = self.p2p.request(peer, Request { query: Some(query) }.encode_to_vec(), limit).await?;
+        Ok(Response::read(response)?.answer)
     }
 
     pub(super) async fn ask_claims(
@@ -84,47 +69,19 @@ impl Node {
         Ok(())
     }
 
-    fn hear(self: &Arc<Self>, bytes: &[u8]) -> MessageAcceptance {
-        match Attestation::authenticate_among(bytes, self.network_id, self.lineage().sets().iter().map(Arc::as_ref)) {
+    fn hear(self: &Arc<Self>, bytes: &[u8]) -> Verdict {
+        let lineage = self.lineage();
+        match Attestation::authenticate_among(bytes, self.network_id, lineage.sets().iter().map(Arc::as_ref)) {
             Ok((set_id, attestation)) => {
                 self.feed(Input::Quorum(set_id, quorum::Input::Heard(attestation)));
-                MessageAcceptance::Accept
+                let author = lineage.by_id(set_id).map(|set| set.members()[attestation.signer as usize].public_key);
+                author.map_or(Verdict::Unknown, Verdict::By)
             }
             Err(error) => {
                 tracing::debug!("dropped gossip: {error}");
                 self.metrics.malformed(Sender::Peer, 1);
-                if matches!(error, AttestationError::UnknownSet(_)) {
-                    MessageAcceptance::Ignore
-                } else {
-                    MessageAcceptance::Reject
-                }
+                if matches!(error, AttestationError::UnknownSet(_)) { Verdict::Unknown } else { Verdict::Invalid }
             }
         }
-    }
-
-    fn answer_peer(&self, peer: u32, request: Bytes) -> Result<Option<Answer>> {
-        let query = Request::decode(request).map_err(Malformed::from)?.query;
-        Ok(match query.ok_or_else(|| Malformed("a request for nothing".into()))? {
-            Query::Journal(cursor) => Some(Answer::Journal(self.certificates.journal(cursor, JOURNAL_PAGE)?)),
-            Query::Batch(root) => {
-                let Some(certified) = self.certificates.batch(field("root", &root)?)? else { return Ok(None) };
-                let bodies = certified.batch.claims().iter().map(|claim| self.certificates.body(claim));
-                Some(Answer::Batch(BatchWithBodies {
-                    bodies: bodies.collect::<Result<_, _>>()?,
-                    batch: Some(certified.to_wire()),
-                }))
-            }
-            Query::Claims(root) => {
-                let signed = self.duties.lock().signed_batch(&field("root", &root)?).cloned();
-                signed.map(|batch| Answer::Claims(Claims { claims: batch.to_wire() }))
-            }
-            Query::Endorsements(claim) => {
-                secureweave::held_for_peer(self, (&claim).try_into()?)?.map(Answer::Endorsements)
-            }
-            Query::SealedAt(place) => self.archive.seals().at(&Place(place))?.map(Answer::Sealed),
-            Query::Sealed(hash) => self.archive.seals().by_hash(field("hash", &hash)?)?.map(Answer::Sealed),
-            Query::Presence(note) => self.twins.exchange(peer, note).map(Answer::Presence),
-            Query::LatestSeals(_) => Some(Answer::Seals(self.latest_seals()?)),
-        })
     }
 }

@@ -6,7 +6,10 @@ use quorate_proto::Batch;
 use quorate_rules::{duties::Input, quorum};
 use quorate_storage::{SigningLog, StoreError};
 use tokio::{
-    sync::{mpsc::UnboundedReceiver, watch},
+    sync::{
+        mpsc::{self, Receiver},
+        watch,
+    },
     task::block_in_place,
 };
 
@@ -14,12 +17,29 @@ use super::Node;
 
 /// Batches that wait together share one sync.
 const MAX_PER_SYNC: usize = 256;
+/// Twice the roots that the duties can have open, so it is reached only behind a disk that hangs.
+const MAX_WAITING: usize = 1 << 17;
+
+/// Batches, each with the id of its set.
+pub(super) struct SigningQueue(mpsc::Sender<(u64, Batch)>);
+
+impl SigningQueue {
+    pub fn new() -> (Self, Receiver<(u64, Batch)>) {
+        let (sender, receiver) = mpsc::channel(MAX_WAITING);
+        (Self(sender), receiver)
+    }
+
+    /// A batch that finds no room goes unsigned.
+    pub fn send(&self, batch: (u64, Batch)) -> Result<(), impl std::error::Error> {
+        self.0.try_send(batch)
+    }
+}
 
 impl Node {
     pub(super) async fn sign_batches(
         self: Arc<Self>,
         mut log: SigningLog,
-        mut queue: UnboundedReceiver<(u64, Batch)>,
+        mut queue: Receiver<(u64, Batch)>,
         mut floor: watch::Receiver<u64>,
     ) {
         let _ = self.twins.may_sign.subscribe().wait_for(|may_sign| *may_sign).await;

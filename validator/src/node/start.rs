@@ -17,7 +17,7 @@ use tokio::{
     sync::{mpsc, watch},
 };
 
-use super::{Node, chain::Chain, interfold::Interfold, membership::require_member, twins::Twins};
+use super::{Node, chain::Chain, interfold::Interfold, membership::require_member, signer::SigningQueue, twins::Twins};
 use crate::{
     alarms::Alarms,
     api,
@@ -35,6 +35,7 @@ use crate::{
 
 pub async fn run(config: Config) -> Result<()> {
     let stop = stop_signal()?;
+    quorate_limits::descriptors::raise_limit();
     let network: Network = read_json("the network file", &config.network)?;
     let network_id = network.id();
     let hub_url =
@@ -62,8 +63,8 @@ pub async fn run(config: Config) -> Result<()> {
     let api_listener = api_listener.with_context(|| format!("cannot serve the API on {}", config.api_listen))?;
     let (p2p, peer_events) = P2p::start(&network, identity.node_key(), config.p2p_listen, &config.peers)?;
 
-    let (to_sign, batches) = mpsc::unbounded_channel();
-    let (fatal, mut failures) = mpsc::unbounded_channel();
+    let (to_sign, batches) = SigningQueue::new();
+    let (fatal, mut failures) = mpsc::channel(1);
     let duties = Duties::new(network_id, sets.lineage().sets(), member.clone(), config.duties, resume);
     let node = Arc::new(Node {
         duties: Mutex::new(if network.hub.is_some() { duties } else { duties.without_hub() }),
@@ -111,7 +112,7 @@ pub async fn run(config: Config) -> Result<()> {
         retired = node.retire() => retired.inspect(|()| tracing::info!("this validator is in no later set, and its last epoch is done; stopping"))?,
         pruned = tokio::spawn(node.clone().prune_daily(floor)) => pruned?.context("cannot prune")?,
         Some(error) = failures.recv() => return Err(error),
-        served = axum::serve(api_listener, api::validator_routes(node.clone())) => served?,
+        served = api::server::serve(api_listener, api::validator_routes(node.clone()), Default::default()) => served?,
     }
     Ok(())
 }
