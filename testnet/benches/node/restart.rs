@@ -62,7 +62,9 @@ fn fill(net: &Testnet, epoch: ProjectEpoch, rng: &mut StdRng) -> Result<()> {
         };
         let rounds = (0..ROUNDS_IN_EACH).map(round).collect();
         let submission = Submission { cursor: cursor.into(), project_id: hash(), epoch: number, rounds };
-        db.write(&mut archive.index(&submission.seal(network.id(), &wallet(project_id)?), &submission, epoch)?.changes)?;
+        db.write(
+            &mut archive.index(&submission.seal(network.id(), &wallet(project_id)?), &submission, epoch)?.changes,
+        )?;
         let (mut claims, mut bodies) = (Vec::new(), Vec::new());
         for round in &submission.rounds {
             let SealedRound { slot, round_id, .. } = SealedRound::read(project_id, number, round)?;
@@ -105,12 +107,14 @@ pub fn measure(rng: &mut StdRng) -> Result<Vec<Row>> {
     let (dirs, size) = ([tempfile::tempdir()?, tempfile::tempdir()?], Size { validators: 1, miners: 6 });
     tokio::runtime::Runtime::new()?.block_on(async {
         let (full, _owner) = Testnet::up(dirs[0].path(), size, TESTNET.into()).await?;
-        let epoch = ProjectEpoch { project_id: full.description.projects[0], epoch: Driver::new(&full)?.epoch().await? };
+        let epoch =
+            ProjectEpoch { project_id: full.description.projects[0], epoch: Driver::new(&full)?.epoch().await? };
         full.stop("validator-0")?;
         fill(&full, epoch, rng)?;
         full.start("validator-0").await?;
         let has_listed_all = async || {
-            let page: Page<RoundSummary> = full.validators[0].get("/v1/explorer/rounds?state=finalized&limit=1").await?;
+            let page: Page<RoundSummary> =
+                full.validators[0].get("/v1/explorer/rounds?state=finalized&limit=1").await?;
             page.items.first().filter(|last| last.seq + 1 == SUBMISSIONS * ROUNDS_IN_EACH).map(drop).context("listing")
         };
         eventually(PATIENCE, has_listed_all).await?;

@@ -24,4 +24,8 @@ impl Row {
             against,
         }
     }
+
+    pub fn megabytes(name: &str, (ours, baseline): (f64, f64), against: &'static str) -> Self {
+        Self { name: name.into(), ours, baseline, unit: "MB", against }
+    }
 }
