@@ -91,3 +91,8 @@ fn a_key_is_usable_only_in_its_canonical_form() {
     assert!(is_usable_key(&key(U256::from(3))) && !is_usable_key(&key(prime + U256::from(3))));
     assert!(!small_order_encodings().iter().any(is_usable_key));
 }
+
+#[test]
+fn a_key_gives_back_its_seed() {
+    assert_eq!(NodeKey::from_seed(B256::repeat_byte(7)).seed(), B256::repeat_byte(7));
+}

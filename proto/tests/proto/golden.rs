@@ -3,12 +3,14 @@
 use alloy_primitives::{Address, B256, b256, hex, keccak256};
 use prost::Message;
 use quorate_proto::{
-    Attestation, Batch, CertifiedBatch, Claim, Kind, attest_message, network_id,
+    Attestation, Batch, CertifiedBatch, Claim, ClaimKey, Kind, attest_message,
+    bls::{SecretKey, Signature},
+    network_id,
     sealed::{Document, Proposal},
     wallet::{Wallet, digest_signer},
 };
 
-use crate::validators::{NETWORK, Validators, claim, identity};
+use crate::validators::{NETWORK, Validators, claim, identity, infinity};
 
 fn rep(byte: &str, count: usize) -> String {
     byte.repeat(count)
@@ -71,4 +73,28 @@ fn a_sealed_proposal_on_the_wire() {
     assert_eq!(head, hex!("0a05 0a01aa 1018 1241"));
     let digest = keccak256([b"quorate-proposal-v1".as_slice(), &NETWORK.0, &head[2..7]].concat());
     assert_eq!(digest_signer(digest, &signature.into()), Some(hub.address()));
+}
+
+#[test]
+fn kinds_and_keys_have_their_documented_forms() {
+    let (project, subject) =
+        (B256::repeat_byte(1), keccak256(hex::decode(rep("01", 32) + "0000000000000018").unwrap()));
+    let keys = [ClaimKey::snapshot, ClaimKey::rewards, ClaimKey::reputation].map(|key| key(project, 24));
+    assert_eq!(keys.map(|key| (key.kind as u8, key.subject)), [(1, subject), (3, subject), (4, subject)]);
+    assert_eq!(hex::encode(CLAIM.key().to_bytes()), format!("02{}", rep("aa", 32)));
+    assert_eq!(CLAIM.key().to_string(), format!("round 0x{}", rep("aa", 32)));
+}
+
+/// The secret 1 has the generator as its key, and a signature's x is its compressed form without the flags.
+#[test]
+fn coordinates_are_in_the_order_that_the_precompiles_take() {
+    let secret = SecretKey::from_bytes(&B256::with_last_byte(1).0).unwrap();
+    let [x, y] = secret.public_key().coordinates().map(hex::encode);
+    assert_eq!((&x[..16], &y[..16]), ("17f1d3a73197d794", "08b3f481e3aaa0f1"));
+    let signature = secret.sign(b"");
+    let ([real, imaginary, ..], mut compressed) = (signature.coordinates(), signature.to_bytes());
+    compressed[0] &= 0x1f;
+    assert_eq!([imaginary, real].concat(), compressed.as_slice());
+    let infinity = Signature::from_bytes(&infinity::<96>().0).unwrap();
+    assert_eq!((infinity.coordinates(), infinity.validate().is_err()), ([[0; 48]; 4], true));
 }

@@ -55,3 +55,15 @@ fn only_the_latest_set_hands_over_and_only_to_a_later_one() {
     assert_eq!(lineage.follow(&handover(&sets[0], &set(2, ACTIVE_FROM + DAY))), Err(BadHandover::Order(1)));
     lineage.follow(&handover(&sets[1], &sets[2])).unwrap();
 }
+
+#[test]
+fn a_set_is_found_by_its_id_and_its_time_and_must_be_later_in_both() {
+    let mut lineage = Lineage::new(NETWORK, set(1, DAY).set);
+    for (id, active_from) in [(1, 2 * DAY), (3, DAY)] {
+        assert_eq!(lineage.trust(set(id, active_from).set), Err(BadHandover::Order(1)));
+    }
+    lineage.trust(set(3, 2 * DAY).set).unwrap();
+    assert_eq!(Vec::from_iter(lineage.sets().iter().map(|set| set.id())), [1, 3]);
+    assert_eq!([1, 2, 3].map(|id| lineage.by_id(id).map(ValidatorSet::active_from)), [Some(DAY), None, Some(2 * DAY)]);
+    assert_eq!([0, 2 * DAY - 1, 2 * DAY].map(|time| lineage.serving(time).id()), [1, 1, 3]);
+}

@@ -1,8 +1,10 @@
-//! Loading a validator set.
+//! Loading a validator set, and the network file that holds the first.
 
-use alloy_primitives::B256;
-use quorate_proto::{MAX_MEMBERS, Member, SetError, ValidatorSet, bls::PointError, quorum};
-use serde_json::json;
+use alloy_primitives::{Address, B256};
+use quorate_proto::{
+    MAX_MEMBERS, Member, Network, SetError, ValidatorSet, bls::PointError, interfold::Deployment, network_id, quorum,
+};
+use serde_json::{Value, json};
 
 use crate::validators::{infinity, members};
 
@@ -52,4 +54,60 @@ fn reading_json_makes_the_same_checks() {
     assert_eq!(serde_json::from_value::<ValidatorSet>(listed.clone()).unwrap().hash(), set.hash());
     listed["members"][0]["proof_of_possession"] = listed["members"][1]["proof_of_possession"].clone();
     assert!(serde_json::from_value::<ValidatorSet>(listed).is_err());
+}
+
+#[test]
+fn a_seat_takes_both_of_a_members_keys() {
+    let set = ValidatorSet::new(0, 0, members(3)).unwrap();
+    for (seat, member) in (0..).zip(set.members()) {
+        assert_eq!((set.seat_of(member), set.node_keys()[seat as usize]), (Some(seat), member.public_key));
+        let other = &set.members()[(seat as usize + 1) % 3];
+        assert_eq!(set.seat_of(&Member { public_key: other.public_key, ..*member }), None);
+    }
+}
+
+fn network_file() -> Value {
+    let (address, set) = (Address::repeat_byte, ValidatorSet::new(0, 0, members(1)).unwrap());
+    json!({
+        "v": 1, "name": "a-9", "chain_id": 5, "token": address(1), "staking": address(2), "project_registry": address(3),
+        "validator_registry": address(4), "first_block": 7, "hub": {"url": "u", "address": address(5)},
+        "interfold": Deployment::SEPOLIA, "verifier": address(6), "validators": set, "peers": [],
+    })
+}
+
+fn changed(pointer: &str, value: Value) -> Result<Network, serde_json::Error> {
+    let mut file = network_file();
+    *file.pointer_mut(pointer).unwrap() = value;
+    serde_json::from_value(file)
+}
+
+#[test]
+fn a_network_file_reads_back_and_its_fingerprint_covers_all_that_is_trusted() {
+    let network: Network = serde_json::from_value(network_file()).unwrap();
+    assert_eq!((json!(network), network.id()), (network_file(), network_id(5, Address::repeat_byte(2), "a-9")));
+    assert_eq!(network.hub().unwrap().address, Address::repeat_byte(5));
+    let differs = |pointer, value| changed(pointer, value).unwrap().fingerprint() != network.fingerprint();
+    for pointer in ["/token", "/staking", "/project_registry", "/validator_registry", "/hub/address", "/verifier"] {
+        assert!(differs(pointer, json!(Address::ZERO)), "{pointer}");
+    }
+    for pointer in ["/chain_id", "/first_block", "/interfold/chain_id", "/validators/active_from"] {
+        assert!(differs(pointer, json!(1)), "{pointer}");
+    }
+    assert!(!differs("/hub/url", json!("v")) && !differs("/peers", json!(["p"])));
+}
+
+#[test]
+fn a_network_file_needs_a_plain_name_and_all_of_necter_or_none() {
+    for name in ["", "A", "a b", &"a".repeat(65)] {
+        assert!(changed("/name", json!(name)).is_err(), "{name}");
+    }
+    assert!(changed("/token", Value::Null).unwrap_err().to_string().contains("missing field `token`: with `staking`"));
+    let mut file = network_file();
+    for field in ["token", "staking", "project_registry", "validator_registry", "first_block", "hub"] {
+        file[field] = Value::Null;
+    }
+    assert!(serde_json::from_value::<Network>(file.clone()).unwrap().hub().is_err());
+    file["interfold"] = Value::Null;
+    assert!(serde_json::from_value::<Network>(file).unwrap_err().to_string().contains("nothing to certify"));
+    assert_eq!([1, 5].map(Deployment::built_in), [Some(Deployment::MAINNET), None]);
 }
