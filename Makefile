@@ -7,7 +7,7 @@ WORKSPACE := --release --locked --workspace
 BENCH := --release --locked --manifest-path bench/Cargo.toml --target-dir "$(CARGO_TARGET_DIR)/bench"
 BIN := $(CARGO_TARGET_DIR)/release
 
-.PHONY: build testnet test test-install dist lint conformance bench contracts
+.PHONY: build testnet test test-install dist lint conformance simulate mutate bench contracts
 
 build:
 	@scripts/setup.sh build
@@ -46,6 +46,13 @@ conformance:
 	@scripts/setup.sh build
 	cargo build $(WORKSPACE) --bin quorate-conformance
 	@"$(BIN)/quorate-conformance" "$(VECTORS)"
+
+simulate:
+	@scripts/setup.sh build
+	QUORATE_SIM_SEEDS=$(or $(SEEDS),0..1000000) cargo test $(WORKSPACE) --test simulator -- --ignored --exact --nocapture batches::long_batch
+
+mutate:
+	scripts/mutate.sh
 
 bench: build
 	@scripts/setup.sh anvil

@@ -4,7 +4,9 @@
 #[path = "../testnet/harness.rs"]
 mod harness;
 
+mod formats;
 mod pruning;
+mod sampling;
 
 use std::{fs, path::Path, process::Output};
 
