@@ -204,6 +204,7 @@ fn engine_options(create: bool) -> Options {
     options.set_max_open_files(quorate_limits::descriptors::database_files() as i32);
     // By default those are spread over 64 shards, and files in one shard keep closing each other.
     options.set_table_cache_num_shard_bits(0);
+    options.set_log_level(rocksdb::LogLevel::Warn);
     options.set_keep_log_file_num(2);
     options.set_max_log_file_size(256 << 10);
     options.set_max_total_wal_size(32 << 20);
@@ -215,7 +216,6 @@ fn engine_options(create: bool) -> Options {
     // Otherwise a quiet database would hold what was pruned until enough new data had come to compact it.
     options.add_compact_on_deletion_collector_factory(128, 64, 0.1);
     options.set_max_manifest_file_size(1 << 20);
-    options.set_stats_dump_period_sec(0);
     let mut blocks = rocksdb::BlockBasedOptions::default();
     blocks.set_bloom_filter(10.0, false);
     options.set_block_based_table_factory(&blocks);
