@@ -66,6 +66,7 @@ async fn old_epochs_are_pruned_and_the_network_goes_on() {
         Ok(rounds.items.iter().rev().map(|round| round.round_id).eq(kept.iter().map(|task| task.round_id)))
     };
     until(listed).await;
+    assert_eq!(net.status(0).await.unwrap().kept_from, Some(horizon));
     assert!(!serves_round(&old[0]).await && serves_round(&kept[0]).await);
     let subject = ClaimKey::round(project, old[0].epoch, 0).subject;
     assert!(!serves(format!("/v1/certificates/round/{subject}")).await);

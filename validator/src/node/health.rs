@@ -38,6 +38,8 @@ pub struct NodeStatus {
     pub uptime_secs: u64,
     pub head_age_secs: u64,
     pub finalized: Option<Block>,
+    /// Epochs from before this chain time have been pruned.
+    pub kept_from: Option<u64>,
     /// Each endpoint, once for each purpose that it serves.
     pub endpoints: Vec<EndpointHealth>,
     /// Chain time until the next epoch starts whose snapshot is not yet certified.
@@ -96,6 +98,7 @@ impl Node {
             validator: set.seat_of(&self.member),
             membership: self.membership(now),
             finalized: *self.finalized.lock(),
+            kept_from: self.archive.horizon().ok().filter(|&time| time > 0),
             endpoints: self.endpoint_health(),
             next_deadline_secs: duties.head.and_then(|_| self.next_deadline(now)),
             validators: set.members().len(),

@@ -15,7 +15,7 @@ use super::Finding;
 use crate::config::DataDir;
 
 const GIB: f64 = (1 << 30) as f64;
-/// Two databases keep 64 files each, and 128 peers may be in a handshake at once.
+/// Below this, the shares of the API, the databases and the peers are tight.
 const MIN_DESCRIPTORS: u64 = 512;
 /// More than a block's delay and a request's.
 const NOTABLE_SKEW_SECS: u64 = 30;
