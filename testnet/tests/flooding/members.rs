@@ -86,7 +86,7 @@ async fn a_member_that_floods_requests_or_answers_grows_no_memory() {
 
     // On four links it asks for the largest document and for journals, and reads nothing.
     target
-        .withstands(5000, 32, async |sent| {
+        .withstands(5000, 64, async |sent| {
             let on_one_link = async || {
                 loop {
                     let raw = Raw::dial(network.id(), &key, address);
