@@ -7,7 +7,7 @@ WORKSPACE := --release --locked --workspace
 BENCH := --release --locked --manifest-path bench/Cargo.toml --target-dir "$(CARGO_TARGET_DIR)/bench"
 BIN := $(CARGO_TARGET_DIR)/release
 
-.PHONY: build testnet test test-install dist lint conformance simulate mutate bench contracts
+.PHONY: build testnet test test-install dist lint conformance simulate mutate fuzz bench contracts
 
 build:
 	@scripts/setup.sh build
@@ -39,6 +39,7 @@ lint:
 	scripts/contracts.sh check
 	scripts/web.sh check
 	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
+	scripts/fuzz.sh lint
 	cargo clippy $(BENCH) --all-targets -- -D warnings
 
 conformance:
@@ -53,6 +54,9 @@ simulate:
 
 mutate:
 	scripts/mutate.sh
+
+fuzz:
+	scripts/fuzz.sh
 
 bench: build
 	@scripts/setup.sh anvil
