@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256};
 use bytes::Bytes;
 use quorate_proto::{
-    sealed::{Document, Proposal, Submission},
+    sealed::{Close, Document, Proposal, Submission},
     wallet::Wallet,
 };
 
@@ -47,4 +47,6 @@ fn binding_hashes_come_whole() {
     let (proposal, ..) = sealed();
     assert_eq!(proposal.binding_hashes(), Ok(vec![B256::repeat_byte(5); 2]));
     assert!(Proposal { bindings: vec![5; 33].into(), ..proposal }.binding_hashes().is_err());
+    let close = Close { submissions: vec![6; 64].into(), ..Close::default() };
+    assert_eq!(close.submission_hashes(), Ok(vec![B256::repeat_byte(6); 2]));
 }

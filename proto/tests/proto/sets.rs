@@ -12,7 +12,7 @@ use crate::validators::{infinity, members};
 fn two_quorums_share_an_honest_member_and_the_honest_alone_are_one() {
     for n in 1..=MAX_MEMBERS {
         let faulty = (n - 1) / 3;
-        assert!(2 * quorum(n) - n > faulty && quorum(n) <= n - faulty, "n = {n}");
+        assert!(2 * quorum(n) > n + faulty && quorum(n) <= n - faulty, "n = {n}");
     }
 }
 

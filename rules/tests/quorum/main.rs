@@ -4,4 +4,5 @@ mod counting;
 mod floods;
 mod member;
 mod seats;
+mod sums;
 mod witnesses;

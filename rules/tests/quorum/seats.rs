@@ -56,6 +56,7 @@ fn a_claim_waits_while_an_announcement_that_would_take_it_is_not_finalized() {
         let mut seats = Seats::new(B256::ZERO, member(2), &sets()[..1]);
         assert_eq!(signed(seats.attest(0, around_the_handover())), [], "nothing is known of the registry yet");
         assert_eq!(signed(seats.on_sets(0, &sets()[..1], HANDOVER)), [(0, HANDOVER - 1)]);
+        assert_eq!(signed(seats.attest(0, around_the_handover())), [], "nor is it signed if it is derived now");
         // Or else a reorg has removed it.
         assert_eq!(signed(seats.on_sets(0, &sets()[..=usize::from(is_finalized)], u64::MAX)), [(set_id, HANDOVER)]);
     }
@@ -79,7 +80,7 @@ fn a_member_knows_which_times_are_its_own_and_when_it_is_done() {
     assert!(!seats.was_certified_lately(&key));
 
     _ = seats.on_certified(&batch);
-    assert!(seats.is_idle() && seats.was_certified_lately(&key));
+    assert!(seats.is_idle() && seats.was_certified_lately(&key) && seats.signers(&key).is_empty());
     assert_eq!([HANDOVER - 1, HANDOVER].map(|at| seats.participation(at).len()), [2, 0]);
 }
 
