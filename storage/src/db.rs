@@ -1,8 +1,8 @@
 //! A RocksDB database with a format stamp, whose tables are key prefixes.
 
-use std::path::Path;
+use std::{path::Path, sync::LazyLock};
 
-use rocksdb::{DBRecoveryMode, IteratorMode, Options, ReadOptions, WriteBatch, WriteOptions};
+use rocksdb::{Cache, DBRecoveryMode, IteratorMode, Options, ReadOptions, WriteBatch, WriteOptions};
 
 use crate::{Format, StoreError};
 
@@ -217,6 +217,9 @@ fn engine_options(create: bool) -> Options {
     options.add_compact_on_deletion_collector_factory(128, 64, 0.1);
     options.set_max_manifest_file_size(1 << 20);
     let mut blocks = rocksdb::BlockBasedOptions::default();
+    // Blocks of compacted files stay until a cache is full, so in time any cache is. The kernel caches the files too.
+    static CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::new_lru_cache(8 << 20));
+    blocks.set_block_cache(&CACHE);
     blocks.set_bloom_filter(10.0, false);
     options.set_block_based_table_factory(&blocks);
     options
