@@ -215,7 +215,7 @@ fn engine_options(create: bool) -> Options {
     options.set_enable_blob_gc(true);
     // Otherwise a quiet database would hold what was pruned until enough new data had come to compact it.
     options.add_compact_on_deletion_collector_factory(128, 64, 0.1);
-    options.set_max_manifest_file_size(1 << 20);
+    options.set_max_manifest_file_size(64 << 10);
     let mut blocks = rocksdb::BlockBasedOptions::default();
     // Blocks of compacted files stay until a cache is full, so in time any cache is. The kernel caches the files too.
     static CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::new_lru_cache(8 << 20));
