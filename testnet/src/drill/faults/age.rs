@@ -20,7 +20,7 @@ const SAMPLES_FILE: &str = "samples.csv";
 
 struct Gauge {
     name: &'static str,
-    /// How far its peak may rise: a share of itself, and a fixed amount for the noise in small figures.
+    /// How far its median may rise: a share of itself, and a fixed amount for the noise in small figures.
     percent: u64,
     slack: u64,
     show: fn(u64) -> String,
@@ -68,7 +68,7 @@ pub async fn inflict(stage: &Stage<'_>, epochs: u32) -> Result<String> {
         idle = idle.max(sample(stage, validator)?[0]);
     }
     for (column, gauge) in GAUGES.iter().enumerate() {
-        let of = |samples: &Vec<[u64; 3]>| peaks(&Vec::from_iter(samples.iter().map(|sample| sample[column])));
+        let of = |samples: &Vec<[u64; 3]>| medians(&Vec::from_iter(samples.iter().map(|sample| sample[column])));
         let (early, late) =
             series.iter().map(of).max_by_key(|&(early, late)| gauge.excess(early, late)).context("no samples")?;
         told.push(format!("{} from {} to {}", gauge.name, (gauge.show)(early), (gauge.show)(late)));
@@ -76,7 +76,7 @@ pub async fn inflict(stage: &Stage<'_>, epochs: u32) -> Result<String> {
     }
     failures.extend((idle >= IDLE_LIMIT_BYTES).then(|| "an idle validator needs over 100 MB".into()));
     let told =
-        format!("{epochs} epochs; the worst validator's peaks went: {}; idle, {}", told.join(", "), megabytes(idle));
+        format!("{epochs} epochs; the worst validator's medians went: {}; idle, {}", told.join(", "), megabytes(idle));
     // Not an error, since the rest of the verdict can still be had.
     failures.into_iter().for_each(|failure| stage.record.borrow_mut().breach(Promise::Fault, failure));
     Ok(told)
@@ -88,11 +88,11 @@ impl Gauge {
     }
 }
 
-/// Of the first and the last third of what follows the warm-up.
-fn peaks(series: &[u64]) -> (u64, u64) {
+/// Of the first and the last third of what follows the warm-up. Not peaks: a compaction doubles the disk for a moment.
+fn medians(series: &[u64]) -> (u64, u64) {
     let warm = series.get(WARM_EPOCHS as usize..).unwrap_or_default();
-    let (third, peak) = (warm.len() / 3, |part: &[u64]| part.iter().copied().max().unwrap_or(0));
-    (peak(&warm[..third]), peak(&warm[warm.len() - third..]))
+    let (third, median) = (warm.len() / 3, |part: &[u64]| *part.to_vec().select_nth_unstable(part.len() / 2).1);
+    (median(&warm[..third]), median(&warm[warm.len() - third..]))
 }
 
 /// In the order of [`GAUGES`].
@@ -128,11 +128,12 @@ mod tests {
         // For each gauge, a usual level and a leak in each epoch.
         for (gauge, (level, leak)) in GAUGES.iter().zip([(60_000_000, 20_000.0), (50, 0.03), (1_000_000, 1_000.0)]) {
             let grows = |at: &dyn Fn(u64) -> u64| {
-                let (early, late) = peaks(&Vec::from_iter((0..1000).map(at)));
+                let (early, late) = medians(&Vec::from_iter((0..1000).map(at)));
                 gauge.excess(early, late) > 0
             };
             assert!(grows(&|epoch| level + (epoch as f64 * leak) as u64), "{}", gauge.name);
             assert!(!grows(&|epoch| level + level * (epoch % 24) / 24), "{}", gauge.name);
+            assert!(!grows(&|epoch| if epoch == 900 { 2 * level } else { level }), "{}", gauge.name);
             assert!(!grows(&|epoch| level * epoch.min(200) / 200), "{}", gauge.name);
         }
     }
